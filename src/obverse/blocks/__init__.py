@@ -1,0 +1,1 @@
+"""Dense, sparse and coded blocks of rows, and what runs them."""

@@ -1,0 +1,61 @@
+"""What goes wrong, and how the user hears of it."""
+
+import difflib
+import importlib
+import warnings
+from collections.abc import Iterable
+from types import ModuleType
+
+
+class ObverseError(ValueError):
+    """Bad input. The message names the place, the value and the way out."""
+
+
+class DataError(ObverseError):
+    """The data cannot be used as it is."""
+
+
+class ModelFileError(ObverseError):
+    """A model file is damaged, foreign or from a newer version."""
+
+
+class SettingError(ObverseError):
+    """An argument or option has a value that cannot be used."""
+
+
+class ObverseWarning(UserWarning):
+    """The work was done, and there is something that the user should know."""
+
+
+def notice(message: str) -> None:
+    warnings.warn(message, ObverseWarning, stacklevel=2)
+
+
+def counted(count: float, noun: str, plural: str | None = None) -> str:
+    """'1 row', '1,200 rows'."""
+    return f"{count:,.0f} {noun if count == 1 else plural or noun + 's'}"
+
+
+def listed(names: Iterable[object], most: int = 8) -> str:
+    """The first few names, quoted."""
+    quoted = [repr(str(name)) for name in names]
+    rest = f" and {len(quoted) - most:,} more" if len(quoted) > most else ""
+    return ", ".join(quoted[:most]) + rest
+
+
+def suggestion(wanted: object, choices: Iterable[object]) -> str:
+    """A sentence that offers the choice nearest to a mistyped name, or else lists the choices."""
+    by_folded = {str(choice).casefold(): str(choice) for choice in choices}
+    if nearest := difflib.get_close_matches(str(wanted).casefold(), by_folded, n=1):
+        return f"Did you mean {by_folded[nearest[0]]!r}?"
+    return f"Choose from {listed(by_folded.values(), most=12)}."
+
+
+def import_extra(module: str, extra: str) -> ModuleType:
+    """Import an optional dependency, or say how to install it."""
+    try:
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise SettingError(
+            f'This needs {module}. Install it with: pip install ".[{extra}]" in the obverse folder.'
+        ) from error
