@@ -1,0 +1,1 @@
+"""Time and memory beside other libraries. docs/performance.md gives the method."""
