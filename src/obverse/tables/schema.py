@@ -1,0 +1,53 @@
+"""Every decision made while reading the training files. A model keeps it, to read the next file."""
+
+from dataclasses import dataclass, field
+
+from obverse.tables.limits import MOST_SPARSE_FEATURES
+from obverse.tables.names import resolve_name
+from obverse.tables.options import DATE_ORDERS
+
+KINDS = ("number", "string", "date", "sparse")
+SPELLINGS = {"number": (".", ","), "date": DATE_ORDERS}
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    kind: str
+    spelling: str | None = None  # a number's decimal mark, or a date's order, if the files had one
+    unit: str = ""  # what was written beside the numbers, such as "%" or "kg"
+    has_blanks: bool = False
+    width: int = 0  # of a sparse column; 0 if it is not known
+    first_index: int = 1  # what the files call a sparse column's first feature
+
+    def __post_init__(self) -> None:
+        if self.kind not in KINDS:
+            raise ValueError(f"column {self.name!r} has the unknown kind {self.kind!r}")
+        if self.spelling not in (None, *SPELLINGS.get(self.kind, ())):
+            raise ValueError(f"column {self.name!r} has the unknown spelling {self.spelling!r}")
+        if not 0 <= self.width <= MOST_SPARSE_FEATURES + 1 or self.first_index not in (0, 1):
+            raise ValueError(f"column {self.name!r} has indices out of range")
+
+
+@dataclass(frozen=True)
+class Schema:
+    columns: tuple[Column, ...]  # without the target
+    target: str | None = None
+    classes: tuple[str, ...] = ()  # a label that differs only in case or spaces is read as these
+    keep_labels: bool = False
+    header: bool = True
+    layout: tuple[str, ...] = ()  # all of the files' columns in order, for a file with no header
+    notes: tuple[str, ...] = field(default=(), compare=False)  # for `train` to print
+
+    def __post_init__(self) -> None:
+        if len(set(self.names)) < len(self.names):
+            raise ValueError("two columns have one name")
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return tuple(column.name for column in self.columns)
+
+    def resolve(self, name: str) -> str:
+        """The real name of a column, as a user typed it: in any case, or as a position from 1."""
+        target = () if self.target is None else (self.target,)
+        return resolve_name(name, self.layout or self.names + target, "The data")
