@@ -1,0 +1,91 @@
+"""Documents as rows of term counts."""
+
+import numpy as np
+
+from obverse.arrays import Bytes, Codes, Floats, Indices
+from obverse.blocks.sparse import Sparse
+from obverse.kernel import kernel
+from obverse.text.documents import Texts, in_pieces, one_document
+from obverse.text.grams import Grams, list_terms
+from obverse.text.machine import signed
+from obverse.text.table import number_terms
+from obverse.text.tokens import tokenize
+from obverse.text.vocabulary import Vocabulary
+
+
+def bag_of_terms(
+    texts: Texts, grams: Grams, vocabulary: Vocabulary, unit_length: bool = False
+) -> Sparse:
+    """A row for each document and a column for each known term. Other terms are skipped."""
+    table = vocabulary.table
+    settings = grams.ngrams, grams.char_ngrams or 0, grams.binary, bool(unit_length)
+    if isinstance(texts, list) and len(texts) == 1:
+        utf8, starts = one_document(texts[0])
+        firsts, indices, values = _bag(
+            utf8, starts, table.slots, table.utf8, table.edges, *settings
+        )
+        return Sparse(firsts, indices, values, table.count)
+    pieces = [
+        _bag(utf8, starts, table.slots, table.utf8, table.edges, *settings)
+        for utf8, starts in in_pieces(texts)
+    ]
+    starts = np.concatenate([[0], *(np.diff(piece[0]) for piece in pieces)]).cumsum()
+    indices = np.concatenate([piece[1] for piece in pieces])
+    return Sparse(starts, indices, np.concatenate([piece[2] for piece in pieces]), table.count)
+
+
+@kernel
+def _bag(
+    utf8: Bytes,
+    starts: Indices,
+    slots: Indices,
+    known: Bytes,
+    known_edges: Indices,
+    ngrams: int,
+    char_ngrams: int,
+    binary: bool,
+    unit_length: bool,
+) -> tuple[Indices, Codes, Floats]:
+    line, edges, firsts = tokenize(utf8, starts)
+    text, term_starts, term_stops = list_terms(line, edges, firsts, ngrams, char_ngrams)
+    codes = np.empty(len(term_starts), np.int32)
+    number_terms(slots, known, known_edges, signed(-1), text, term_starts, term_stops, codes)
+    values = _merge_repeats(codes, firsts, binary, unit_length)
+    return firsts, codes[: len(values)], values
+
+
+@kernel
+def _merge_repeats(codes: Codes, firsts: Indices, binary: bool, unit_length: bool) -> Floats:
+    """Shrink each row of `codes` to its distinct known terms, and return their values."""
+    values = np.empty(len(codes), np.float64)
+    room = 16
+    for row in range(1, len(firsts)):
+        while room < 4 * (firsts[row] - firsts[row - 1]):
+            room *= 2
+    # A small hash table of where each term went. Entries from earlier rows count as empty.
+    places = np.empty(room, np.int64)
+    for slot in range(room):
+        places[slot] = -1
+    start = size = 0
+    for row in range(1, len(firsts)):
+        first = size
+        for at in range(start, firsts[row]):
+            code = codes[at]
+            if code < 0:
+                continue
+            slot = code * 0x9E3779B1 >> 24 & room - 1
+            while places[slot] >= first and codes[places[slot]] != code:
+                slot = (slot + 1) & room - 1
+            if places[slot] < first:
+                places[slot], codes[size], values[size] = size, code, 1.0
+                size += 1
+            elif not binary:
+                values[places[slot]] += 1.0
+        if unit_length:
+            squares = 0.0
+            for at in range(first, size):
+                squares += values[at] * values[at]
+            for at in range(first, size):
+                values[at] /= np.sqrt(squares)
+        start, firsts[row] = firsts[row], size
+    return values[:size]

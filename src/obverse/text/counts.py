@@ -1,0 +1,215 @@
+"""How often each term occurs in each class: all that naive Bayes needs from text."""
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from obverse.arrays import Codes, Floats, Indices
+from obverse.errors import DataError
+from obverse.kernel import kernel
+from obverse.text.documents import Texts, in_pieces
+from obverse.text.grams import Grams, list_terms
+from obverse.text.table import Table
+from obverse.text.tokens import tokenize
+from obverse.text.vocabulary import Vocabulary
+
+_ROUNDING = 1e-9  # of a count: a smaller remainder is what summing the weights left behind
+
+
+class _Cells(NamedTuple):
+    """Amounts to add to the counts. Those of class c lie from firsts[c] to firsts[c + 1]."""
+
+    terms: Codes
+    amounts: Floats
+    firsts: Indices
+
+
+class _Sum(NamedTuple):
+    """Counts that have yet to be added up: those of the first terms, and cells on top of them."""
+
+    counts: Floats
+    cells: tuple[_Cells, ...]
+
+
+@dataclass(frozen=True, eq=False)
+class TermCounts:
+    """A value that adds and subtracts.
+
+    Most terms of a block occur in few classes, and a running total is far larger than a block. So
+    `count_terms` and `+` keep only the cells that were touched, and `counts` is filled in when it
+    is first read. Adding up blocks then takes linear time, however many classes there are.
+    """
+
+    vocabulary: Vocabulary
+    counts: Floats  # [terms, classes]
+
+    def __post_init__(self) -> None:
+        if self.counts.ndim != 2 or len(self.counts) != len(self.vocabulary):
+            raise ValueError("Term counts need one row for each term.")
+
+    def __add__(self, other: "TermCounts") -> "TermCounts":
+        mine, theirs = self._sum(), other._sum()
+        _check_classes(mine.counts, theirs.counts)
+        vocabulary, positions = self.vocabulary.absorb(other.vocabulary)
+        parts = (_cells_of(theirs.counts), *theirs.cells) if len(theirs.counts) else theirs.cells
+        moved = (cells._replace(terms=positions.take(cells.terms)) for cells in parts)
+        total = _Sum(mine.counts, (*mine.cells, *moved))
+        if sum(len(cells.terms) for cells in total.cells) > len(vocabulary) * (
+            mine.counts.shape[1] + 1
+        ):  # the cells have outgrown the array that they stand for
+            return TermCounts(vocabulary, _added_up(total, len(vocabulary)))
+        return _deferred(vocabulary, total)
+
+    def __sub__(self, other: "TermCounts") -> "TermCounts":
+        _check_classes(self.counts, other.counts)
+        positions = self.vocabulary.find(other.vocabulary)
+        _refuse(other.vocabulary, positions < 0, "was never counted")
+        before = self.counts[positions]
+        after = before - other.counts
+        after[np.abs(after) <= _ROUNDING * before] = 0
+        _refuse(other.vocabulary, (after < 0).any(axis=1), "was not counted so often in its class")
+        counts = self.counts.copy()
+        counts[positions] = after
+        kept = np.flatnonzero(counts.any(axis=1))
+        return TermCounts(self.vocabulary.take(kept), counts[kept])
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return _deferred, (self.vocabulary, self._sum())
+
+    def _sum(self) -> _Sum:
+        return vars(self).get("_pending") or _Sum(self.counts, ())
+
+    if not TYPE_CHECKING:  # or mypy would allow any attribute
+
+        def __getattr__(self, name: str) -> Floats:
+            if name == "counts" and (pending := vars(self).get("_pending")):
+                vars(self).setdefault(name, _added_up(pending, len(self.vocabulary)))
+                vars(self).pop("_pending", None)
+            return object.__getattribute__(self, name)
+
+
+def count_terms(
+    texts: Texts, grams: Grams, labels: Codes, weights: Floats, classes: int
+) -> TermCounts:
+    """Each document adds its weight to the counts of its terms in the class that it has."""
+    if not len(texts) == len(labels) == len(weights):
+        raise ValueError("Each document needs one label and one weight.")
+    if len(labels) and not 0 <= labels.min() <= labels.max() < classes:
+        raise ValueError(f"Labels must lie from 0 to {classes - 1}.")
+    table = Table(terms=1 << 12, size=1 << 16)
+    codes, sizes = [], []
+    for documents in in_pieces(texts):
+        line, edges, firsts = tokenize(*documents)
+        terms = list_terms(line, edges, firsts, grams.ngrams, grams.char_ngrams or 0)
+        codes.append(table.add(*terms))
+        sizes.append(firsts[1:] - firsts[:-1])
+    starts = np.concatenate([[0], *sizes]).cumsum()
+    cells = _tally(np.concatenate(codes), starts, labels, weights, table.count, classes, grams)
+    return _deferred(Vocabulary.of(table), _Sum(np.zeros((0, classes)), (cells,)))
+
+
+def _tally(
+    codes: Codes,
+    starts: Indices,
+    labels: Codes,
+    weights: Floats,
+    terms: int,
+    classes: int,
+    grams: Grams,
+) -> _Cells:
+    order = np.argsort(labels, kind="stable")
+    class_starts = np.searchsorted(labels[order], np.arange(classes + 1))
+    most = min(len(codes), terms * classes) + 1
+    cells = _Cells(np.empty(most, np.int32), np.empty(most), np.zeros(classes + 1, np.int64))
+    totals, last_seen = np.zeros(terms), np.full(terms, -1, np.int32)
+    weights = np.array(weights, np.float64)
+    _fill_cells(
+        codes,
+        starts,
+        weights,
+        order,
+        class_starts,
+        grams.binary,
+        totals,
+        last_seen,
+        cells.terms,
+        cells.amounts,
+        cells.firsts,
+    )
+    size = cells.firsts[-1]
+    return _Cells(cells.terms[:size].copy(), cells.amounts[:size].copy(), cells.firsts)
+
+
+@kernel
+def _fill_cells(
+    codes: Codes,
+    starts: Indices,
+    weights: Floats,
+    order: Indices,
+    class_starts: Indices,
+    binary: bool,
+    totals: Floats,
+    last_seen: Codes,
+    terms: Codes,
+    amounts: Floats,
+    firsts: Indices,
+) -> None:
+    """Total one class's documents at a time, noting which terms they touch."""
+    size = 0
+    for label in range(len(firsts) - 1):
+        first = class_starts[label]
+        for turn in range(first, class_starts[label + 1]):
+            document = order[turn]
+            weight = weights[document]
+            repeat_weight = 0.0 if binary else weight
+            for term in codes[starts[document] : starts[document + 1]]:
+                totals[term] += repeat_weight if last_seen[term] == turn else weight
+                terms[size] = term
+                size += last_seen[term] < first
+                last_seen[term] = turn
+        for cell in range(firsts[label], size):
+            amounts[cell] = totals[terms[cell]]
+            totals[terms[cell]] = 0
+        firsts[label + 1] = size
+
+
+@kernel
+def _add_cells(terms: Codes, amounts: Floats, firsts: Indices, counts: Floats) -> None:
+    for label in range(len(firsts) - 1):
+        for cell in range(firsts[label], firsts[label + 1]):
+            counts[terms[cell], label] += amounts[cell]
+
+
+def _added_up(total: _Sum, terms: int) -> Floats:
+    counts = np.zeros((terms, total.counts.shape[1]))
+    counts[: len(total.counts)] = total.counts
+    for cells in total.cells:
+        _add_cells(*cells, counts)
+    return counts
+
+
+def _cells_of(counts: Floats) -> _Cells:
+    labels, terms = np.nonzero(counts.T)
+    firsts = np.searchsorted(labels, np.arange(counts.shape[1] + 1))
+    return _Cells(terms.astype(np.int32), counts[terms, labels], firsts)
+
+
+def _deferred(vocabulary: Vocabulary, total: _Sum) -> TermCounts:
+    value = object.__new__(TermCounts)
+    vars(value).update(vocabulary=vocabulary, _pending=total)
+    return value
+
+
+def _check_classes(counts: Floats, others: Floats) -> None:
+    if counts.shape[1] != others.shape[1]:
+        raise ValueError("Only term counts over the same classes can be combined.")
+
+
+def _refuse(vocabulary: Vocabulary, wrong: Any, reason: str) -> None:
+    if wrong.any():
+        [term] = vocabulary.take(np.flatnonzero(wrong)[:1]).terms()
+        raise DataError(
+            f"{term[:80]!r} cannot be taken away, as it {reason}. "
+            "Remove only rows that were trained on, with the same labels and weights."
+        )

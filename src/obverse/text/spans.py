@@ -1,0 +1,95 @@
+"""Where in a document each of its terms came from, for explanations."""
+
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+
+from obverse.arrays import Bytes, Codes, Indices
+from obverse.text.characters import JOINER, TAG, characters
+from obverse.text.documents import one_document
+from obverse.text.grams import FRAGMENT, Grams, list_terms
+from obverse.text.tokens import SPACE, tokenize
+from obverse.text.vocabulary import Vocabulary
+
+
+@dataclass(frozen=True, eq=False)
+class Spans:
+    """A document's words, and every occurrence in it of a known term, repeats included.
+
+    Word w is text[word_starts[w] : word_ends[w]]. Words are in order and never overlap: the tokens
+    that one character folds to, as … and ½ do, make one word. Occurrence i is of the vocabulary's
+    term terms[i], and came from the words in range(first_words[i], end_words[i]).
+    """
+
+    word_starts: Indices
+    word_ends: Indices
+    terms: Codes
+    first_words: Indices
+    end_words: Indices
+
+
+def locate_terms(text: str, grams: Grams, vocabulary: Vocabulary) -> Spans:
+    line, edges, firsts = tokenize(*one_document(text))
+    edges = edges[: firsts[-1] + 1]
+    line, starts, stops = list_terms(line, edges, firsts, grams.ngrams, grams.char_ngrams or 0)
+    terms = vocabulary.table.find(line, starts, stops)
+    _trace_fragments(line, starts, stops)
+    known = terms >= 0
+    first_tokens = edges.searchsorted(starts[known], side="right") - 1
+    last_tokens = edges.searchsorted(stops[known]) - 1
+    tokens = [line[start:stop].tobytes().decode() for start, stop in pairwise(edges)]
+    word_starts, word_ends, words = _find_words(text, tokens)
+    return Spans(word_starts, word_ends, terms[known], words[first_tokens], words[last_tokens] + 1)
+
+
+def _trace_fragments(line: Bytes, starts: Indices, stops: Indices) -> None:
+    """Point each character n-gram at the place that it was copied from."""
+    text, place = line.tobytes(), -1
+    for term in np.flatnonzero(line[starts] == FRAGMENT):
+        fragment = text[starts[term] + 1 : stops[term]]
+        place = text.index(fragment, place + 1)  # they were copied in order
+        trailing_space = len(fragment) > 1 and fragment[-1] == SPACE
+        starts[term], stops[term] = place, place + len(fragment) - trailing_space
+
+
+def _find_words(text: str, tokens: list[str]) -> tuple[Indices, Indices, Indices]:
+    """Where each word starts and ends in the text, and the word that each token is in.
+
+    Tokenizing neither adds nor loses ink, so a token lies where its share of the ink does.
+    """
+    folded = {each: _folded(each) for each in {*text, *"".join(tokens)}}
+    ink = {each: sum(map(_is_ink, folding)) for each, folding in folded.items()}
+    sources = [at for at, each in enumerate(text) for _ in range(ink[each])]
+    starts: list[int] = []
+    ends: list[int] = []
+    words, used = [], 0
+    for token in tokens:
+        own = sources[used : used + sum(ink[each] for each in token)]
+        used += len(own)
+        if own and (not ends or own[0] >= ends[-1]):
+            starts.append(own[0])
+            ends.append(own[0])
+        if own:
+            end = max(own[-1] + 1, ends[-1])
+            while end < len(text) and not ink[text[end]] and " " not in folded[text[end]]:
+                end += 1  # a skin tone or the like belongs to the character before it
+            ends[-1] = end
+        words.append(max(len(ends) - 1, 0))
+    if tokens and not ends:
+        starts, ends = [0], [len(text)]
+    return np.array(starts, np.int64), np.array(ends, np.int64), np.array(words, np.int64)
+
+
+def _folded(character: str) -> str:
+    if character.isascii():  # which needs no tables
+        return character if character.isprintable() else " "
+    return characters().fold(character)
+
+
+def _is_ink(character: str) -> bool:
+    """All but spaces, and the few characters that are kept or dropped by their neighbours."""
+    if character.isascii():
+        return character != " "
+    kind = characters().kinds[ord(character)]
+    return kind not in (JOINER, TAG) and character != "\N{COMBINING DOT ABOVE}"
