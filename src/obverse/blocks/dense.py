@@ -1,0 +1,101 @@
+"""Numbers, read where they lie and measured from a centre."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from obverse.arrays import Floats, Singles
+from obverse.blocks.sparse import Sparse
+from obverse.kernel import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """The terms x − centre and then, if `squared`, (x − centre)². NaN is at the centre."""
+
+    values: Floats | Singles
+    centre: Floats
+    squared: bool = False
+
+    def __post_init__(self) -> None:
+        # Read-only and writable arrays would compile apart, so the kernels see only the first.
+        for name in ("values", "centre"):
+            view = np.asarray(getattr(self, name)).view()
+            view.setflags(write=False)
+            object.__setattr__(self, name, view)
+
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def width(self) -> int:
+        return len(self.centre) * (2 if self.squared else 1)
+
+    @property
+    def entries(self) -> int:
+        return self.rows * self.width
+
+    def add_scores(self, weights: Floats, scores: Floats) -> None:
+        _add_scores(self.values, self.centre, weights.T.copy(), scores)
+
+    def add_transposed(self, residuals: Floats, out: Floats) -> None:
+        totals = np.zeros(out.shape[::-1])
+        _add_transposed(self.values, self.centre, residuals, totals)
+        out += totals.T
+
+    def squares(self) -> "Dense":
+        return Dense(self.to_dense() ** 2, np.zeros(self.width))
+
+    def take(self, rows: Any) -> "Dense":
+        return Dense(np.ascontiguousarray(self.values[rows]), self.centre, self.squared)
+
+    def to_sparse(self) -> Sparse:
+        starts = np.arange(self.rows + 1, dtype=np.int64) * self.width
+        indices = np.tile(np.arange(self.width, dtype=np.int32), self.rows)
+        return Sparse(starts, indices, self.to_dense().ravel(), self.width)
+
+    def to_dense(self) -> Floats:
+        terms = self.values - self.centre
+        terms[np.isnan(terms)] = 0
+        return np.hstack([terms, terms**2]) if self.squared else terms
+
+
+@kernel
+def _distance(value: float, centre: float) -> float:
+    distance = value - centre
+    return distance if distance == distance else 0.0
+
+
+@kernel
+def _add_scores(values: Floats, centre: Floats, weights: Floats, scores: Floats) -> None:
+    """Weights are [outputs, terms] here, so that the inner loops run along memory."""
+    columns = len(centre)
+    for row in range(len(values)):
+        for output in range(len(weights)):
+            total = 0.0
+            if weights.shape[1] == columns:
+                for j in range(columns):
+                    total += _distance(values[row, j], centre[j]) * weights[output, j]
+            else:
+                for j in range(columns):
+                    x = _distance(values[row, j], centre[j])
+                    total += x * (weights[output, j] + x * weights[output, np.uint64(columns + j)])
+            scores[row, output] += total
+
+
+@kernel
+def _add_transposed(values: Floats, centre: Floats, residuals: Floats, totals: Floats) -> None:
+    """Totals are [outputs, terms]."""
+    columns = len(centre)
+    for row in range(len(values)):
+        for output in range(len(totals)):
+            residual = residuals[row, output]
+            if residual == 0:
+                continue
+            for j in range(columns):
+                totals[output, j] += _distance(values[row, j], centre[j]) * residual
+            for j in range(totals.shape[1] - columns):
+                x = _distance(values[row, j], centre[j])
+                totals[output, np.uint64(columns + j)] += x * x * residual
