@@ -1,6 +1,6 @@
 """φ for some rows: dense, coded and sparse parts side by side, behind two products."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -83,6 +83,16 @@ class Batch:
     features: Block
     labels: Codes
     weights: Floats
+
+    @classmethod
+    def stack(cls, batches: Sequence["Batch"]) -> "Batch":
+        """The rows of each batch after those of the one before."""
+        alike = zip(*(batch.features.parts for batch in batches), strict=True)
+        return cls(
+            Block(tuple(type(parts[0]).stack(parts) for parts in alike)),
+            np.concatenate([batch.labels for batch in batches]),
+            np.concatenate([batch.weights for batch in batches]),
+        )
 
     def take(self, rows: Any) -> "Batch":
         labels, weights = self.labels[rows].copy(), self.weights[rows].copy()

@@ -1,6 +1,7 @@
 """Categories and steps, kept as one integer a cell."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -21,6 +22,10 @@ class Coded:
     codes: Codes
     offsets: Indices
     cumulative: bool = False
+
+    @classmethod
+    def stack(cls, parts: Sequence["Coded"]) -> "Coded":
+        return replace(parts[0], codes=np.concatenate([part.codes for part in parts]))
 
     @property
     def rows(self) -> int:

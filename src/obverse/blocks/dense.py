@@ -1,6 +1,7 @@
 """Numbers, read where they lie and measured from a centre."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,10 @@ class Dense:
             view = np.asarray(getattr(self, name)).view()
             view.setflags(write=False)
             object.__setattr__(self, name, view)
+
+    @classmethod
+    def stack(cls, parts: Sequence["Dense"]) -> "Dense":
+        return replace(parts[0], values=np.concatenate([part.values for part in parts]))
 
     @property
     def rows(self) -> int:
@@ -57,15 +62,32 @@ class Dense:
         return Sparse(starts, indices, self.to_dense().ravel(), self.width)
 
     def to_dense(self) -> Floats:
-        terms = self.values - self.centre
-        terms[np.isnan(terms)] = 0
-        return np.hstack([terms, terms**2]) if self.squared else terms
+        return self.scaled(np.ones(self.rows))
+
+    def scaled(self, scales: Floats) -> Floats:
+        """The terms written out, each row times its scale."""
+        terms = np.empty((self.rows, self.width))
+        _write_terms(self.values, self.centre, scales, terms)
+        return terms
 
 
 @kernel
 def _distance(value: float, centre: float) -> float:
     distance = value - centre
     return distance if distance == distance else 0.0
+
+
+@kernel
+def _write_terms(values: Floats, centre: Floats, scales: Floats, terms: Floats) -> None:
+    columns = len(centre)
+    for row in range(len(values)):
+        scale = scales[row]
+        for j in range(columns):
+            terms[row, j] = _distance(values[row, j], centre[j]) * scale
+        for j in range(terms.shape[1] - columns):
+            terms[row, np.uint64(columns + j)] = terms[row, j] * _distance(
+                values[row, j], centre[j]
+            )
 
 
 @kernel

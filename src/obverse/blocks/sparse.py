@@ -38,6 +38,13 @@ class Sparse:
         return cls(np.zeros(rows + 1, np.int64), np.empty(0, np.int32), np.empty(0), width)
 
     @classmethod
+    def stack(cls, parts: Sequence["Sparse"]) -> "Sparse":
+        lengths = np.concatenate([[0], *(np.diff(part.starts) for part in parts)])
+        indices = np.concatenate([part.indices for part in parts])
+        values = np.concatenate([part.values for part in parts])
+        return cls(lengths.cumsum(), indices, values, parts[0].width)
+
+    @classmethod
     def beside(cls, parts: Sequence["Sparse"]) -> "Sparse":
         """The same rows, with the terms of each part after those of the one before."""
         width = sum(part.width for part in parts)

@@ -1,0 +1,66 @@
+"""The weighted Gram matrix of a block, from which every Hessian is made."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from obverse.arrays import Codes, Floats, Indices
+from obverse.blocks.block import Block, Part
+from obverse.blocks.coded import Coded
+from obverse.blocks.dense import Dense
+from obverse.blocks.sparse import Sparse
+from obverse.kernel import kernel
+
+
+def gram(block: Block, weights: Floats) -> Floats:
+    """Σ weight · x xᵀ over rows, where x is φ and then a 1 for the bias. No weight is negative."""
+    matrix = np.zeros((block.width + 1, block.width + 1))
+    spans = list(block.spans())
+    others = [(part, terms) for part, terms in spans if not isinstance(part, Dense)]
+    if others:
+        _fill_sparse_pairs(block, weights, matrix)
+    roots = np.sqrt(weights)
+    dense = [(part.scaled(roots), terms) for part, terms in spans if isinstance(part, Dense)]
+    for scaled, columns in dense:
+        for other, terms in dense:
+            matrix[terms, columns] = other.T @ scaled
+        for part, terms in others:
+            products = np.zeros((part.width, scaled.shape[1]))
+            part.add_transposed(scaled * roots[:, None], products)
+            matrix[terms, columns], matrix[columns, terms] = products, products.T
+    matrix[-1, :-1] = matrix[:-1, -1] = block.transposed(weights[:, None])[:, 0]
+    matrix[-1, -1] = weights.sum()
+    return matrix
+
+
+def _fill_sparse_pairs(block: Block, weights: Floats, matrix: Floats) -> None:
+    """Steps are counted by code, one entry a cell, and then summed along both axes."""
+    entries = Sparse.beside([_one_entry_a_cell(part) for part in block.parts])
+    _add_pairs(entries.starts, entries.indices, entries.values, weights, matrix)
+    matrix += matrix.T
+    for part, terms in block.spans():
+        if isinstance(part, Coded):
+            part.accumulate(matrix[terms])
+            part.accumulate(matrix.T[terms])
+
+
+def _one_entry_a_cell(part: Part) -> Sparse:
+    if isinstance(part, Coded):
+        return replace(part, cumulative=False).to_sparse()
+    return part if isinstance(part, Sparse) else Sparse.empty(part.rows, part.width)
+
+
+@kernel
+def _add_pairs(
+    starts: Indices, indices: Codes, values: Floats, weights: Floats, half: Floats
+) -> None:
+    """Add each pair of a row's entries once, so that half + halfᵀ is the Gram matrix."""
+    for row in range(len(weights)):
+        if weights[row] == 0:
+            continue
+        first = np.uint64(starts[row])
+        for entry in range(first, np.uint64(starts[row + 1])):
+            term, weighted = np.uint32(indices[entry]), weights[row] * values[entry]
+            half[term, term] += weighted * values[entry] / 2
+            for earlier in range(first, entry):
+                half[term, np.uint32(indices[earlier])] += weighted * values[earlier]

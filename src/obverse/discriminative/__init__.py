@@ -1,0 +1,1 @@
+"""Logistic regression: an objective, a prior, and the solvers that minimise their sum."""

@@ -1,0 +1,114 @@
+"""The negative log likelihood Σ weight · −log P(y | x) of one batch, and its derivatives.
+
+With residuals r = weight · (p − y) the gradient is φᵀ r. The Hessian's block for classes c and d
+is φᵀ diag(weight · p_c (δ_cd − p_d)) φ.
+"""
+
+import math
+from dataclasses import dataclass
+from itertools import combinations
+
+import numpy as np
+
+from obverse.arrays import Codes, Floats
+from obverse.blocks.block import Batch, Block
+from obverse.blocks.gram import gram
+from obverse.blocks.softmax import probabilities
+from obverse.kernel import kernel
+
+
+@dataclass(frozen=True, eq=False)
+class Derivatives:
+    loss: float
+    gradient: Floats
+    hessian: Floats
+    """In the order of `parameters.ravel()`, and empty unless it was asked for."""
+
+    def __add__(self, other: "Derivatives") -> "Derivatives":
+        return Derivatives(
+            self.loss + other.loss, self.gradient + other.gradient, self.hessian + other.hessian
+        )
+
+
+def derivatives(parameters: Floats, with_hessian: bool, batch: Batch) -> Derivatives:
+    scores = batch.features.scores(parameters[:-1], parameters[-1])
+    loss, residuals = loss_and_residuals(scores, batch.labels, batch.weights)
+    hessian = _hessian(batch, scores, residuals) if with_hessian else np.empty(0)
+    return Derivatives(loss, totals(batch.features, residuals), hessian)
+
+
+def totals(features: Block, amounts: Floats) -> Floats:
+    """φᵀ @ amounts, with a last row for the bias."""
+    out = np.zeros((features.width + 1, amounts.shape[1]))
+    features.add_transposed(amounts, out[:-1])
+    out[-1] = amounts.sum(axis=0)
+    return out
+
+
+def loss_and_residuals(scores: Floats, labels: Codes, weights: Floats) -> tuple[float, Floats]:
+    residuals = np.zeros(scores.shape)
+    loss = _logistic_loss if scores.shape[1] == 1 else _softmax_loss
+    return loss(scores, labels, weights, residuals), residuals
+
+
+def curvatures(parameters: Floats, batch: Batch) -> Floats:
+    """weight · p (1 − p), as [rows, outputs]."""
+    scores = batch.features.scores(parameters[:-1], parameters[-1])
+    return curvatures_from(
+        loss_and_residuals(scores, batch.labels, batch.weights)[1], batch.weights
+    )
+
+
+def curvatures_from(residuals: Floats, weights: Floats) -> Floats:
+    sizes = np.abs(residuals)  # weight · p or weight · (1 − p), and precise where it is small
+    rest = 1 - sizes / np.maximum(weights, 1e-300)[:, None]
+    return sizes * np.maximum(rest, 1e-12)  # a badly wrong row must still show Newton a way out
+
+
+def _hessian(batch: Batch, scores: Floats, residuals: Floats) -> Floats:
+    own = curvatures_from(residuals, batch.weights)
+    size, outputs = batch.features.width + 1, scores.shape[1]
+    if outputs == 1:
+        return gram(batch.features, own[:, 0])
+    p = np.nan_to_num(probabilities(scores))
+    hessian = np.empty((size, outputs, size, outputs))
+    for c in range(outputs):
+        hessian[:, c, :, c] = gram(batch.features, own[:, c].copy())
+    for c, d in combinations(range(outputs), 2):
+        shared = gram(batch.features, batch.weights * p[:, c] * p[:, d])
+        hessian[:, c, :, d] = hessian[:, d, :, c] = -shared
+    return hessian.reshape(size * outputs, size * outputs)
+
+
+@kernel
+def _logistic_loss(scores: Floats, labels: Codes, weights: Floats, residuals: Floats) -> float:
+    loss = 0.0
+    for row in range(len(scores)):
+        if weights[row] == 0:
+            continue
+        sign = 2.0 * labels[row] - 1.0
+        margin = sign * scores[row, 0]
+        odds = math.exp(-abs(margin))  # exp overflows above 709
+        loss += weights[row] * (math.log1p(odds) + max(-margin, 0.0))
+        residuals[row, 0] = -sign * weights[row] * (odds if margin > 0 else 1.0) / (1 + odds)
+    return loss
+
+
+@kernel
+def _softmax_loss(scores: Floats, labels: Codes, weights: Floats, residuals: Floats) -> float:
+    loss, classes = 0.0, scores.shape[1]
+    for row in range(len(scores)):
+        if weights[row] == 0:
+            continue
+        label, best, wrong = labels[row], scores[row, 0], 0.0
+        for c in range(classes):
+            best = max(best, scores[row, c])
+        for c in range(classes):
+            residuals[row, c] = math.exp(scores[row, c] - best)
+            wrong += 0.0 if c == label else residuals[row, c]
+        right, behind = residuals[row, label], best - scores[row, label]
+        loss += weights[row] * (behind + math.log(right + wrong) if behind else math.log1p(wrong))
+        residuals[row, label] = -wrong  # p − 1 without the cancellation
+        for c in range(classes):
+            residuals[row, c] *= weights[row] / (right + wrong)
+    return loss

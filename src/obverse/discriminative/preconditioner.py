@@ -1,0 +1,52 @@
+"""Cheap stand-ins for the inverse Hessian. They undo the terms' scales, offsets and correlations."""
+
+from collections.abc import Callable
+from functools import partial
+
+import numpy as np
+
+from obverse.arrays import Floats
+from obverse.blocks.block import Batch
+from obverse.blocks.gram import gram
+from obverse.discriminative.algebra import inverse
+from obverse.discriminative.likelihood import curvatures, totals
+from obverse.discriminative.objective import Objective
+
+Preconditioner = Callable[[Floats], Floats]
+
+
+def full(objective: Objective, parameters: Floats) -> Preconditioner:
+    """The Hessian of an average class, used for each. With two classes it is the Hessian itself."""
+    prior = objective.prior
+    matrix = objective.batches.sum(partial(_average_hessian, parameters))
+    matrix[np.diag_indices_from(matrix)] += prior.ridge.mean(axis=1)
+    divide = inverse(matrix, prior.movable.any(axis=1))
+    return lambda gradient: divide(gradient) * prior.movable
+
+
+def diagonal(objective: Objective, parameters: Floats) -> Preconditioner:
+    """The Hessian as if the terms were uncorrelated once measured from their means."""
+    prior = objective.prior
+    sums, squares = objective.batches.sum(partial(_moments, parameters))
+    means = sums / np.maximum(sums[-1] + prior.ridge[-1], 1e-300) * prior.movable[-1]
+    means[-1] = 0
+    spread = squares - means * sums
+    curvature = np.maximum(spread, 1e-13 * squares) + prior.ridge
+    live = prior.movable & (curvature > 0)
+    scales = np.divide(1, curvature, out=np.zeros_like(curvature), where=live)
+
+    def divide(gradient: Floats) -> Floats:
+        step = scales * (gradient - means * gradient[-1])
+        step[-1] -= np.einsum("tc,tc->c", means, step)
+        return step
+
+    return divide
+
+
+def _average_hessian(parameters: Floats, batch: Batch) -> Floats:
+    return gram(batch.features, curvatures(parameters, batch).mean(axis=1))
+
+
+def _moments(parameters: Floats, batch: Batch) -> Floats:
+    weights = curvatures(parameters, batch)
+    return np.stack([totals(batch.features, weights), totals(batch.features.squares(), weights)])
