@@ -1,6 +1,5 @@
 """The other libraries, each at its best settings. Optional ones are imported only when run."""
 
-import os
 import re
 from collections.abc import Callable
 from functools import partial
@@ -108,7 +107,8 @@ def _fasttext_trainer(rows: Data, **settings: Any) -> Callable[[], Any]:
     from fasttext import train_supervised
 
     file = _training_file(rows, "__label__{}".format)
-    settings |= {"dim": 32, "lr": 0.5, "thread": os.cpu_count(), "verbose": 0}
+    # With fewer threads it leaves part of its matrix uninitialised, and may stop on a NaN.
+    settings |= {"dim": 32, "lr": 0.5, "thread": 12, "verbose": 0}
     return lambda: train_supervised(str(file), **settings)
 
 
