@@ -1,73 +1,124 @@
-"""Files as a stream of typed chunks."""
+"""Files of any format as a stream of typed chunks. This is the way in for every command."""
 
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+import copy
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pyarrow as pa
-import pyarrow.csv
 
-from obverse.arrays import Indices
-from obverse.tables.names import resolve_name
+from obverse.errors import DataError, counted, notice
+from obverse.tables.contents import Contents, Request
+from obverse.tables.conversion import Chunk, Conversion
+from obverse.tables.deciding import decide_schema
+from obverse.tables.detection import open_contents
 from obverse.tables.options import ReadOptions
-from obverse.tables.schema import Column, Schema
+from obverse.tables.schema import Schema
+from obverse.tables.source import Source, find_sources
+from obverse.tables.targets import Labels
 
-_TYPES = {"number": pa.float64(), "string": pa.large_string()}
+__all__ = ["Chunk", "Files", "read"]
 
-
-@dataclass(frozen=True)
-class Chunk:
-    table: pa.Table
-    labels: pa.Array | None
-    kept: pa.Table
-    source: str
-    rows: Indices
+_HELD_BYTES = 32 << 20  # files that are smaller in all are parsed only once
+_DETECT = ReadOptions()
 
 
 class Files:
-    def __init__(self, paths: Sequence[str | Path], options: ReadOptions = ReadOptions()) -> None:  # noqa: B008
-        self.paths, self.options = [Path(path) for path in paths], options
-        self.name = ", ".join(map(str, paths))
-        self.size = sum(path.stat().st_size for path in self.paths)
+    """Files, globs, a folder of class folders, or "-" for standard input."""
+
+    def __init__(self, paths: Sequence[str | Path], options: ReadOptions = _DETECT) -> None:
+        self.sources, self.options = find_sources(paths), options
+        self._held: dict[Source, Contents] = {}
+        self._held_for: Schema | None = None
+        self._said: set[str] = set()  # so that a second pass does not say it again
+
+    def __getstate__(self) -> dict[str, Any]:
+        return self.__dict__ | {"_held": {}, "_held_for": None}
+
+    @property
+    def name(self) -> str:
+        first, others = self.sources[0].name, len(self.sources) - 1
+        return f"{first} and {counted(others, 'other file')}" if others else first
+
+    @property
+    def size(self) -> int:
+        """Roughly how many bytes there are once unpacked. This waits for the end of a pipe."""
+        return sum(source.size for source in self.sources)
 
     def split(self) -> list["Files"]:
-        return [Files([path], self.options) for path in self.paths]
+        """One for each file."""
+        parts = [copy.copy(self) for _ in self.sources]
+        for part, source in zip(parts, self.sources, strict=True):
+            part.sources = [source]
+        return parts
 
     def decide(self, target: str | None, kinds: Mapping[str, str] = {}) -> Schema:
-        table = _load(self.paths[0])
-        names = table.column_names
-        target = target and resolve_name(target, names, self.name)
-        given = {resolve_name(name, names, self.name): kind for name, kind in kinds.items()}
-        numeric = (pa.int64(), pa.float64(), pa.null())
-        found = {f.name: "number" if f.type in numeric else "string" for f in table.schema} | given
-        columns = (Column(n, k) for n, k in found.items() if n != target and k != "ignore")
-        return Schema(tuple(columns), target, layout=tuple(names))
+        """Read everything once, to decide what each column is. `kinds` are the user's overrides."""
+        held: dict[Source, Contents] = {}
+
+        def open_and_hold(request: Request) -> Contents:
+            contents = open_contents(request)
+            held[request.source] = replace(contents, batches=list(contents.batches))
+            return held[request.source]
+
+        requests = [Request(source, self.options, target) for source in self.sources]
+        opener = open_and_hold if self.size <= _HELD_BYTES else open_contents
+        schema = decide_schema(requests, kinds, self.name, opener)
+        self._held, self._held_for = held, schema
+        self._said.update(f"{r.source.name}: {remark}" for r in requests for remark in r.remarks)
+        return schema
 
     def chunks(
         self, schema: Schema, *, labelled: bool, keep: Sequence[str] = ()
     ) -> Iterator[Chunk]:
-        for path in self.paths:
-            raw = _load(path).combine_chunks()
-            cells = {c.name: raw[c.name].cast(_TYPES[c.kind], safe=False) for c in schema.columns}
-            labels = raw[schema.target].cast(pa.large_string()).chunk(0) if labelled else None
-            rows = np.arange(1, len(raw) + 1)
-            yield Chunk(pa.table(cells), labels, raw.select(keep), str(path), rows)
+        """The rows as `schema`'s kinds: all of them, or if `labelled` those that have a label.
 
+        Unless `labelled`, a pipe is answered as its rows arrive, and can be read only once.
+        """
+        if labelled and schema.target is None:
+            raise DataError(f"Which column of {self.name} holds the labels? Name it with --target.")
+        labels = Labels(schema, self.options.keep_labels)
 
-def _load(path: Path) -> pa.Table:
-    if path.suffix == ".parquet":
-        from pyarrow.parquet import ParquetFile
+        def reopen(request: Request) -> Contents:
+            if schema == self._held_for and request.source in self._held:
+                return self._held[request.source]
+            return open_contents(request)
 
-        return ParquetFile(path).read()
-    return pyarrow.csv.read_csv(
-        path,
-        parse_options=pyarrow.csv.ParseOptions(newlines_in_values=True),
-        convert_options=pyarrow.csv.ConvertOptions(null_values=[""], strings_can_be_null=True),
-    )
+        for source in self.sources:
+            if labelled:
+                source.spool()
+            request = Request(source, self.options, schema.target, schema, labelled)
+            for chunk in Conversion(request, schema, labels, keep, reopen):
+                self._tell(request.remarks.sentences, source)
+                if len(chunk.rows):
+                    yield chunk
+            self._tell(request.remarks, source)
+
+    def _tell(self, remarks: Iterable[str], source: Source) -> None:
+        for remark in list(remarks):
+            if (placed := f"{source.name}: {remark}") not in self._said:
+                self._said.add(placed)
+                notice(placed)
 
 
 def read(path: str | Path, target: str | None = None, **options: Any) -> pa.Table:
+    """The whole table in a file of any format that the commands read, with its types decided.
+
+    With a `target`, that column is read as labels, and rows without one are left out. The
+    options are `format`, `encoding`, `delimiter`, `header`, `skip`, `sheet`, `decimal`, `dates`,
+    `keep_labels` and `many_classes`. What was decided along the way comes as notices.
+    """
     files = Files([path], ReadOptions(**options))
-    return next(files.chunks(files.decide(None), labelled=False)).table
+    schema = files.decide(target)
+    for note in schema.notes:
+        notice(note)
+    tables = [
+        chunk.table
+        if chunk.labels is None
+        else chunk.table.append_column(schema.target, chunk.labels)
+        for chunk in files.chunks(schema, labelled=schema.target is not None)
+    ]
+    table = pa.concat_tables(tables)
+    present = set(table.column_names)
+    return table.select([name for name in schema.layout if name in present])

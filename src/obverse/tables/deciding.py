@@ -1,0 +1,176 @@
+"""Training files become a schema, by decisions that hold for all of their rows."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import chain
+
+from obverse.errors import DataError, SettingError, listed, suggestion
+from obverse.progress import track
+from obverse.tables.alignment import aligned, missing_columns
+from obverse.tables.contents import Contents, Request
+from obverse.tables.kinds import decide_kinds
+from obverse.tables.names import find_name, is_placeholder, resolve_name
+from obverse.tables.schema import KINDS, SPELLINGS, Column, Schema
+from obverse.tables.spelling import Spellings
+from obverse.tables.survey import Survey, take_survey
+from obverse.tables.targets import check_classes, check_count, find_classes
+
+
+@dataclass(frozen=True)
+class _Surveyed:
+    request: Request
+    contents: Contents
+    survey: Survey
+
+
+def decide_schema(
+    requests: Sequence[Request],
+    given: Mapping[str, str],
+    place: str,
+    open_contents: Callable[[Request], Contents],
+) -> Schema:
+    """`given` are the user's kinds, by the names that they typed."""
+    for kind in given.values():
+        if kind not in (*KINDS, "ignore"):
+            raise SettingError(f"{kind!r} is not a kind of column. {suggestion(kind, KINDS)}")
+    first, target, known = _survey_first(requests[0], open_contents(requests[0]), given)
+    files, survey = [first], Survey()
+    header = first.contents.naming != "none" or bool(first.contents.kinds)
+    survey.add(first.survey)
+    for request in requests[1:]:
+        columns = tuple(
+            Column(n, known.get(n, "").replace("ignore", "") or "string")
+            for n in survey.columns
+            if n != target and known.get(n) != "ignore"
+        )
+        so_far = Schema(columns, target, header=header, layout=tuple(survey.columns))
+        request = replace(request, target=target, schema=so_far)
+        files.append(_survey_next(request, open_contents(request), so_far, known))
+        survey.add(files[-1].survey)
+    if not survey.rows:
+        raise DataError(f"{place} has no rows{f' with a label in {target!r}' if target else ''}.")
+    first.request.check_width(len(survey.columns))
+    known |= _resolved(given, list(survey.columns), place, first.contents)
+    classes, label_notes = _classes(survey, target, first.request, place)
+    kinds, notes = decide_kinds(survey, known | ({target: "ignore"} if target else {}), header)
+    for file in files:
+        _check_columns(file, kinds, first)
+    columns = _columns(files, survey, kinds)
+    remarks = [
+        remark if len(files) == 1 else f"{file.request.source.name}: {remark}"
+        for file in files
+        for remark in file.request.remarks
+    ]
+    layout = [n for n, seen in survey.columns.items() if seen.filled or not is_placeholder(n)]
+    return Schema(
+        columns,
+        target,
+        tuple(classes),
+        first.request.options.keep_labels,
+        header,
+        tuple(list(survey.columns)[: 1 + list(survey.columns).index(layout[-1])] if layout else ()),
+        (*remarks[:20], *label_notes, *notes),
+    )
+
+
+def _survey_first(
+    request: Request, contents: Contents, given: Mapping[str, str]
+) -> tuple[_Surveyed, str | None, dict[str, str]]:
+    place, batches = request.source.name, iter(contents.batches)
+    if (first := next(batches, None)) is None:
+        raise DataError(f"{place} is empty.")
+    names, target = list(first.columns), contents.label
+    if request.target is not None:
+        target = _find_target(request.target, names, contents, place)
+    found = {name: kind for typed, kind in given.items() if (name := find_name(typed, names))}
+    known = {**contents.kinds, **found}
+    if target and contents.label and contents.naming == "none" and target != contents.label:
+        raise DataError(f"{place} has its labels in {contents.label!r}. Leave out --target.")
+    survey = take_survey(track(chain([first], batches), f"Reading {place}"), target, known, place)
+    return _Surveyed(request, contents, survey), target, known
+
+
+def _find_target(typed: str, names: list[str], contents: Contents, place: str) -> str:
+    if contents.naming == "none" and not contents.kinds and find_name(typed, names) is None:
+        raise DataError(
+            f"{place} has no column {typed!r}, and seems to have no header. Give the target's "
+            f"position, from --target 1 to --target {len(names)}, or say --header."
+        )
+    return resolve_name(typed, names, place)
+
+
+def _survey_next(
+    request: Request, contents: Contents, so_far: Schema, known: Mapping[str, str]
+) -> _Surveyed:
+    place = request.source.name
+    batches = track(aligned(contents, so_far, request), f"Reading {place}")
+    survey = take_survey(batches, so_far.target, known, place)
+    if not survey.columns:
+        request.remarks.say("The file is empty.")
+    elif so_far.target and so_far.target not in survey.columns:
+        raise missing_columns([so_far.target], list(survey.columns), place)
+    return _Surveyed(request, contents, survey)
+
+
+def _resolved(
+    given: Mapping[str, str], names: list[str], place: str, contents: Contents
+) -> dict[str, str]:
+    resolved = {resolve_name(typed, names, place): kind for typed, kind in given.items()}
+    for name, kind in resolved.items():
+        if kind != "ignore" and (kind == "sparse") != (contents.kinds.get(name) == "sparse"):
+            raise SettingError(f"{name!r} in {place} cannot be read as a {kind} column.")
+    return resolved
+
+
+def _classes(
+    survey: Survey, target: str | None, request: Request, place: str
+) -> tuple[list[str], list[str]]:
+    if target is None:
+        return [], []
+    classes, notes = find_classes(survey.labels, request.options.keep_labels)
+    check_count(len(classes), target, place)
+    if not request.options.many_classes:
+        check_classes(classes, survey.rows, target, place)
+    return classes, notes
+
+
+def _check_columns(file: _Surveyed, kinds: dict[str, str], first: _Surveyed) -> None:
+    """Files must have the first one's columns. Those that only later files have are left out."""
+    present = file.survey.columns
+    if file.contents.naming == "keys" or not present:
+        return
+    extra = [n for n in present if n not in first.survey.columns and kinds[n] != "ignore"]
+    if extra:
+        file.request.remarks.say(f"Left out {listed(extra)}, which the first file lacks.")
+        kinds |= dict.fromkeys(extra, "ignore")
+    needed = [name for name in first.survey.columns if kinds[name] != "ignore"]
+    if missing := [name for name in needed if name not in present]:
+        raise missing_columns(missing, list(present), file.request.source.name)
+
+
+def _columns(files: list[_Surveyed], survey: Survey, kinds: dict[str, str]) -> tuple[Column, ...]:
+    columns = {}
+    for name, evidence in survey.columns.items():
+        if (kind := kinds[name]) == "sparse":
+            base, top = (int(evidence.low), int(evidence.high)) if evidence.filled else (1, 1)
+            columns[name] = Column(name, kind, width=top + 1 - base, first_index=base)
+        elif kind != "ignore":
+            filled = evidence.tally(kind).read if kind in SPELLINGS else evidence.filled
+            unit = evidence.numbers.unit if kind == "number" else ""
+            columns[name] = Column(name, kind, unit=unit, has_blanks=filled < survey.rows)
+    for file in files:
+        tallies = {
+            name: evidence.tally(kinds[name])
+            for name, evidence in file.survey.columns.items()
+            if kinds[name] in SPELLINGS
+        }
+        spellings = Spellings(file.request.options, file.contents.delimiter, tallies)
+        for name, tally in tallies.items():
+            choice = spellings.choose(columns[name])
+            if choice.remark:
+                file.request.remarks.say(choice.remark)
+            elif choice.spelling == "," and (tally.ambiguous or tally.misfits):
+                file.request.remarks.say("Numbers have decimal commas; --decimal sets that.")
+            if columns[name].spelling is None and (choice.proven or tally.ambiguous):
+                columns[name] = replace(columns[name], spelling=choice.spelling)
+    return tuple(columns.values())
