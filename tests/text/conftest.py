@@ -16,6 +16,7 @@ _LOWER_MARKS = [
 _DOTTED_I = re.compile(f"i([{''.join(_LOWER_MARKS)}]*)\u0307+")
 
 ALPHABETS = [
+    "aaaaaaaaaaaaB'' ",
     "abcAB  ,.'_1\n\t\x00\x01\x7f",
     "aeE '’éÉßẞİıſΣςﬁ™½…ＡÅ≠=\u00a0\u00ad\u200b\u0301\u0323\u0308\u0338\ufeff",
     "我喜欢本 aがか\u3099ｶﾞー、。น้ำ๑ລາວမြန်ខ្មែរ\u200b",
@@ -50,7 +51,7 @@ class Reference:
     @staticmethod
     def line(text):
         """The tokens, each with the space before it if it has one."""
-        text = unicodedata.normalize("NFD", "".join(map(characters().fold, text)))
+        text = unicodedata.normalize("NFC", "".join(map(characters().fold, text)))
         text = _stray_marks_removed(unicodedata.normalize("NFC", _DOTTED_I.sub(r"i\1", text)))
         symbols, tokens, unspaced_end = "".join(map(_symbol, text)), [], None
         for match in _TOKEN.finditer(symbols):
@@ -62,8 +63,8 @@ class Reference:
     @classmethod
     def terms(cls, text, grams):
         tokens, terms = cls.line(text or ""), []
-        for end in range(1, len(tokens) + 1):
-            for length in range(1, min(grams.ngrams + 1, end) + 1):
+        for length in range(1, grams.ngrams + 2):
+            for end in range(length, len(tokens) + 1):
                 run = "".join(tokens[end - length : end]).lstrip(" ")
                 if length <= grams.ngrams or " " not in run:
                     terms.append(run)
@@ -78,7 +79,11 @@ class Reference:
         chance = random.Random(seed)
         alphabets = [*ALPHABETS, "".join(ALPHABETS)]
         return [
-            "".join(chance.choices(chance.choice(alphabets), k=chance.randrange(30)))
+            "".join(
+                chance.choices(
+                    chance.choice(alphabets), k=chance.randrange(chance.choice([10, 30, 140]))
+                )
+            )
             for _ in range(count)
         ]
 

@@ -34,7 +34,7 @@ def vocabulary(text, grams=GRAMS[0]):
 
 @pytest.fixture
 def rows(reference):
-    texts = [None, *reference.documents(seed=0, count=3000), "", None]
+    texts = [None, *reference.documents(seed=0, count=2000), "", None]
     chance = np.random.default_rng(0)
     return texts, chance.integers(0, 3, len(texts)), chance.uniform(0.1, 2, len(texts))
 

@@ -38,7 +38,8 @@ def test_each_term_is_credited_to_the_words_that_it_came_from():
     terms, words = vocabulary.terms(), words_of(text, spans)
     found = zip(spans.terms, spans.first_words, spans.end_words, strict=True)
     credits = [(terms[term], *words[first:end]) for term, first, end in found]
-    assert credits[:3] == [("my", "My"), ("card", "CARD"), ("my card", "My", "CARD")]
+    assert credits[:2] == [("my", "My"), ("card", "CARD")]
+    assert ("my card", "My", "CARD") in credits
     assert ("喜欢", "喜", "欢") in credits
     assert [credit[1:] for credit in credits if credit[0] == "…ard …"] == [("CARD",), ("card",)]
 

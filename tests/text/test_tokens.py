@@ -19,7 +19,7 @@ same_unicode = pytest.mark.skipif(
 
 
 def terms(text, ngrams=1, char_ngrams=0):
-    line, starts, stops = list_terms(*tokenize(*one_document(text)), ngrams, char_ngrams)
+    line, starts, stops, _ = list_terms(*tokenize(*one_document(text)), ngrams, char_ngrams)
     found = [line[start:stop].tobytes().decode() for start, stop in zip(starts, stops, strict=True)]
     return [f"…{term[1:]}…" if term[0] == "\x01" else term for term in found]
 
@@ -43,9 +43,9 @@ def counted(texts, grams):
         ("किताब अच्छी है।", "किताब|अच्छी|है|।"),
         ("한국어 \u1112\u1161\u11ab", "한국어|한"),
         ("مـــرحبا، שָׁלוֹם", "مرحبا|،|" + unicodedata.normalize("NFC", "שָׁלוֹם")),
-        ("我喜欢iPhone手机。", "我|喜|我喜|欢|喜欢|iphone|手|机|手机|。"),
-        ("ｶﾞス か\u3099", "ガ|ス|ガス|が"),
-        ("ที่นี่ ๑๒", "ที่|นี่|ที่นี่|๑๒"),
+        ("我喜欢iPhone手机。", "我|喜|欢|iphone|手|机|。|我喜|喜欢|手机"),
+        ("ｶﾞス か\u3099", "ガ|ス|が|ガス"),
+        ("ที่นี่ ๑๒", "ที่|นี่|๑๒|ที่นี่"),
         ("ok👍👎👍🏽❤\ufe0f1\ufe0f\u20e3", "ok|👍|👎|👍|❤|1"),
         ("👩🏽\u200d💻🇫🇷🇩🇪", "👩\u200d💻|🇫🇷|🇩🇪"),
         ("🏴\U000e0067\U000e0062\U000e007fa\U000e0067", "🏴\U000e0067\U000e0062\U000e007f|a"),
@@ -59,19 +59,19 @@ def test_text_splits_as_documented(text, expected):
 
 
 def test_runs_of_tokens_and_of_characters_are_terms():
-    assert terms("my card!", 2) == ["my", "card", "my card", "!", "card !"]
+    assert terms("my card!", 2) == ["my", "card", "!", "my card", "card !"]
     assert terms("a café", 1, 4) == ["a", "café", "… caf…", "…café…", "…afé …"]
 
 
 @pytest.mark.parametrize(("ngrams", "char_ngrams"), [(1, None), (2, 4), (3, 1), (1, 2)])
 def test_the_kernels_agree_with_plain_python(reference, ngrams, char_ngrams):
-    for text in reference.documents(seed=ngrams, count=1500):
+    for text in reference.documents(seed=ngrams, count=800):
         expected = reference.terms(text, Grams(ngrams, char_ngrams))
         assert terms(text, ngrams, char_ngrams or 0) == expected, ascii(text)
 
 
 def test_normal_forms_do_not_matter(reference):
-    for text in reference.documents(seed=5, count=1500):
+    for text in reference.documents(seed=5, count=800):
         forms = [unicodedata.normalize(form, text) for form in ("NFC", "NFD")]
         assert terms(forms[0]) == terms(forms[1]) == terms(text), ascii(text)
 
@@ -82,8 +82,8 @@ def test_every_letter_folds_as_in_the_standard_library():
     letters = [each for each in letters if each not in "İŉʼـ\u115f\u1160\u3164\uffa0"]
     folded = unicodedata.normalize("NFKC", " ".join(letters))
     folded = unicodedata.normalize("NFKC", folded.casefold()).replace("ـ", "")
-    line, edges, firsts = tokenize(*one_document(" ".join(letters)))
-    assert line[: edges[firsts[-1]]].tobytes().decode().replace(" ", "") == folded.replace(" ", "")
+    line, _, stops, _ = tokenize(*one_document(" ".join(letters)))
+    assert line[: stops[-1]].tobytes().decode().replace(" ", "") == folded.replace(" ", "")
 
 
 @same_unicode

@@ -1,5 +1,8 @@
 """Documents as rows of term counts."""
 
+from collections.abc import Callable
+from pathlib import Path
+
 import numpy as np
 
 from obverse.arrays import Bytes, Codes, Floats, Indices
@@ -7,7 +10,7 @@ from obverse.blocks.sparse import Sparse
 from obverse.kernel import kernel
 from obverse.text.documents import Texts, in_pieces, one_document
 from obverse.text.grams import Grams, list_terms
-from obverse.text.machine import signed
+from obverse.text.machine import signed, unsigned
 from obverse.text.table import number_terms
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
@@ -34,24 +37,39 @@ def bag_of_terms(
     return Sparse(starts, indices, np.concatenate([piece[2] for piece in pieces]), table.count)
 
 
-@kernel
-def _bag(
-    utf8: Bytes,
-    starts: Indices,
-    slots: Indices,
-    known: Bytes,
-    known_edges: Indices,
-    ngrams: int,
-    char_ngrams: int,
-    binary: bool,
-    unit_length: bool,
-) -> tuple[Indices, Codes, Floats]:
-    line, edges, firsts = tokenize(utf8, starts)
-    text, term_starts, term_stops = list_terms(line, edges, firsts, ngrams, char_ngrams)
-    codes = np.empty(len(term_starts), np.int32)
-    number_terms(slots, known, known_edges, signed(-1), text, term_starts, term_stops, codes)
-    values = _merge_repeats(codes, firsts, binary, unit_length)
-    return firsts, codes[: len(values)], values
+def _join_kernels(last_edits: tuple[int, ...]) -> Callable[..., tuple[Indices, Codes, Floats]]:
+    """All the steps in one call, since each call from Python costs as much as a short document.
+
+    Numba's cache does not notice that a kernel of another file has changed, but it does notice a
+    change in what a function closes over. Hence `last_edits`.
+    """
+
+    @kernel
+    def bag(
+        utf8: Bytes,
+        documents: Indices,
+        slots: Indices,
+        known: Bytes,
+        edges: Indices,
+        ngrams: int,
+        char_ngrams: int,
+        binary: bool,
+        unit_length: bool,
+    ) -> tuple[Indices, Codes, Floats]:
+        _ = last_edits
+        line, starts, stops, firsts = tokenize(utf8, documents)
+        line, starts, stops, firsts = list_terms(line, starts, stops, firsts, ngrams, char_ngrams)
+        codes = np.empty(len(starts), np.int32)
+        number_terms(slots, known, edges, signed(-1), line, starts, stops, codes)
+        values = _merge_repeats(codes, firsts, binary, unit_length)
+        return firsts, codes[: len(values)], values
+
+    return bag
+
+
+_bag = _join_kernels(
+    tuple(sorted(file.stat().st_mtime_ns for file in Path(__file__).parent.glob("*.py")))
+)
 
 
 @kernel
@@ -70,22 +88,30 @@ def _merge_repeats(codes: Codes, firsts: Indices, binary: bool, unit_length: boo
     for row in range(1, len(firsts)):
         first = size
         for at in range(start, firsts[row]):
-            code = codes[at]
+            code = codes[unsigned(at)]
             if code < 0:
                 continue
             slot = code * 0x9E3779B1 >> 24 & room - 1
-            while places[slot] >= first and codes[places[slot]] != code:
+            place = places[unsigned(slot)]
+            while place >= first and codes[unsigned(place)] != code:
                 slot = (slot + 1) & room - 1
-            if places[slot] < first:
-                places[slot], codes[size], values[size] = size, code, 1.0
+                place = places[unsigned(slot)]
+            if place < first:
+                places[unsigned(slot)] = size
+                codes[unsigned(size)], values[unsigned(size)] = code, 1.0
                 size += 1
             elif not binary:
-                values[places[slot]] += 1.0
+                values[unsigned(place)] += 1.0
         if unit_length:
-            squares = 0.0
-            for at in range(first, size):
-                squares += values[at] * values[at]
-            for at in range(first, size):
-                values[at] /= np.sqrt(squares)
+            _to_unit_length(values[first:size])
         start, firsts[row] = firsts[row], size
     return values[:size]
+
+
+@kernel
+def _to_unit_length(values: Floats) -> None:
+    squares = 0.0
+    for at in range(len(values)):
+        squares += values[at] * values[at]
+    for at in range(len(values)):
+        values[at] /= np.sqrt(squares)

@@ -10,6 +10,7 @@ from obverse.errors import DataError
 from obverse.kernel import kernel
 from obverse.text.documents import Texts, in_pieces
 from obverse.text.grams import Grams, list_terms
+from obverse.text.machine import unsigned
 from obverse.text.table import Table
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
@@ -100,9 +101,10 @@ def count_terms(
     table = Table(terms=1 << 12, size=1 << 16)
     codes, sizes = [], []
     for documents in in_pieces(texts):
-        line, edges, firsts = tokenize(*documents)
-        terms = list_terms(line, edges, firsts, grams.ngrams, grams.char_ngrams or 0)
-        codes.append(table.add(*terms))
+        line, starts, stops, firsts = list_terms(
+            *tokenize(*documents), grams.ngrams, grams.char_ngrams or 0
+        )
+        codes.append(table.add(line, starts, stops))
         sizes.append(firsts[1:] - firsts[:-1])
     starts = np.concatenate([[0], *sizes]).cumsum()
     cells = _tally(np.concatenate(codes), starts, labels, weights, table.count, classes, grams)
@@ -163,9 +165,10 @@ def _fill_cells(
             document = order[turn]
             weight = weights[document]
             repeat_weight = 0.0 if binary else weight
-            for term in codes[starts[document] : starts[document + 1]]:
+            for at in range(unsigned(starts[document]), unsigned(starts[document + 1])):
+                term = unsigned(codes[at])
                 totals[term] += repeat_weight if last_seen[term] == turn else weight
-                terms[size] = term
+                terms[unsigned(size)] = term
                 size += last_seen[term] < first
                 last_seen[term] = turn
         for cell in range(firsts[label], size):

@@ -8,7 +8,7 @@ import numpy as np
 from obverse.arrays import Bytes, Indices
 from obverse.errors import SettingError
 from obverse.kernel import kernel
-from obverse.text.machine import PADDING
+from obverse.text.machine import PADDING, copy_sixty_four, read_eight, unsigned, write_eight
 from obverse.text.tokens import SPACE
 
 FRAGMENT = 1  # the byte that opens a character n-gram; no token holds it
@@ -44,68 +44,86 @@ def _length(name: str, value: object) -> int:
 
 @kernel
 def list_terms(
-    line: Bytes, edges: Indices, firsts: Indices, ngrams: int, char_ngrams: int
-) -> tuple[Bytes, Indices, Indices]:
-    """Every term of the documents that `tokenize` split, in order. `char_ngrams` is 0 for none.
+    line: Bytes, starts: Indices, stops: Indices, firsts: Indices, ngrams: int, char_ngrams: int
+) -> tuple[Bytes, Indices, Indices, Indices]:
+    """From what `tokenize` gives, the same four things for terms. `char_ngrams` is 0 for none.
 
-    Returns the line with the character n-grams written after it, and where each term starts and
-    stops in that. `firsts` is changed from each document's first token to its first term.
+    A document's tokens come first, then its runs by length, and then its character n-grams, which
+    are written out after the line.
     """
-    size = edges[firsts[-1]] + 1
-    most = (ngrams + 1) * firsts[-1] + (2 * size if char_ngrams else 0)
-    starts, stops = np.empty(most, np.int64), np.empty(most, np.int64)
-    text = np.empty(size * (char_ngrams + 4 if char_ngrams else 1) + PADDING, np.uint8)
-    for at in range(size):
-        text[at] = line[at]
-    terms = first = 0
+    seams = 0
+    for token in range(len(starts) - 1):
+        seams += stops[token] == starts[token + 1]
+    if len(starts) == 0 or (ngrams == 1 and seams == 0 and char_ngrams == 0):
+        return line, starts, stops, firsts
+    size, most = stops[-1] + 1, ngrams * len(starts) + seams
+    if char_ngrams:
+        line, most = _with_room(line, size, (char_ngrams + 4) * size), most + size
+    term_starts, term_stops = np.empty(most + 1, np.int64), np.empty(most + 1, np.int64)
+    term_firsts = np.empty(len(firsts), np.int64)
+    term_firsts[0] = terms = 0
     for document in range(1, len(firsts)):
-        own = edges[first : firsts[document] + 1]
-        terms = _add_runs(text, own, ngrams, starts, stops, terms)
-        if char_ngrams:
-            terms, size = _add_fragments(text, own, char_ngrams, starts, stops, terms, size)
-        first, firsts[document] = firsts[document], terms
-    return text, starts[:terms], stops[:terms]
-
-
-@kernel
-def _add_runs(
-    text: Bytes, edges: Indices, ngrams: int, starts: Indices, stops: Indices, terms: int
-) -> int:
-    """Each token, and the runs that end with it."""
-    unspaced = 0  # how many tokens before this one are joined to it by no space
-    for token in range(len(edges) - 1):
-        unspaced = 0 if text[edges[token]] == SPACE else unspaced + 1
+        first, end = firsts[document - 1], firsts[document]
+        for further in range(ngrams):
+            for token in range(first, end - further):
+                term_starts[unsigned(terms)] = starts[unsigned(token)]
+                term_stops[unsigned(terms)] = stops[unsigned(token + further)]
+                terms += 1
         # One character says less than a word does, so runs without a space go one further.
-        longest = min(ngrams + (unspaced >= ngrams), token + 1)
-        for back in range(longest):
-            edge = edges[token - back]
-            starts[terms] = edge + (text[edge] == SPACE)
-            stops[terms] = edges[token + 1]
-            terms += 1
-    return terms
+        joined = 0
+        for token in range(first + 1, end if seams else 0):
+            joined = joined + 1 if stops[token - 1] == starts[token] else 0
+            if joined >= ngrams:
+                term_starts[terms], term_stops[terms] = starts[token - ngrams], stops[token]
+                terms += 1
+        if char_ngrams and end > first:
+            for start in range(starts[first] - 1, stops[end - 1]):
+                length = _fragment_length(line, start, char_ngrams)
+                if length:
+                    _copy_fragment(line, start, length, size)
+                    term_starts[unsigned(terms)] = size
+                    size += 1 + length
+                    term_stops[unsigned(terms)] = size
+                    terms += 1
+        term_firsts[document] = terms
+    return line, term_starts[:terms], term_stops[:terms], term_firsts
 
 
 @kernel
-def _add_fragments(
-    text: Bytes, edges: Indices, length: int, starts: Indices, stops: Indices, terms: int, size: int
-) -> tuple[int, int]:
-    """Copy each run of `length` characters, with no space inside it, to the end of the text."""
-    last = edges[-1]  # the space after the document
-    for start in range(edges[0], last):
-        if text[start] & 0xC0 == 0x80 or (length == 1 and text[start] == SPACE):
-            continue
-        text[size] = FRAGMENT
-        at, characters = start, 0
-        while characters < length:
-            text[size + 1 + at - start] = text[at]
+def _with_room(line: Bytes, size: int, room: int) -> Bytes:
+    longer = np.empty(room + 2 * PADDING, np.uint8)
+    for at in range(0, size, 64):
+        copy_sixty_four(line, at, longer, at)
+    return longer
+
+
+@kernel
+def _fragment_length(line: Bytes, start: int, characters: int) -> int:
+    """The bytes in so many characters from `start`, or 0 unless a padded word holds them all."""
+    first = line[unsigned(start)]
+    if _continues(first) or (characters == 1 and first == SPACE):
+        return 0
+    at = start
+    while characters:
+        characters -= 1
+        if at > start and line[unsigned(at)] == SPACE:
+            return 0 if characters else at + 1 - start
+        at += 1
+        while _continues(line[unsigned(at)]):
             at += 1
-            if at > start + 1 and text[at - 1] == SPACE:
-                characters += 1
-                break
-            characters += text[at] & 0xC0 != 0x80
-        if characters == length:
-            starts[terms] = size
-            size += 1 + at - start
-            stops[terms] = size
-            terms += 1
-    return terms, size
+    return at - start
+
+
+@kernel
+def _continues(byte: int) -> bool:
+    """Whether this byte of UTF-8 is not a character's first."""
+    return byte & 0xC0 == 0x80
+
+
+@kernel
+def _copy_fragment(line: Bytes, start: int, length: int, place: int) -> None:
+    line[unsigned(place)] = FRAGMENT
+    at = 0
+    while at < length:
+        write_eight(line, place + 1 + at, read_eight(line, start + at))
+        at += 8

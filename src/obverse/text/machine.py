@@ -1,4 +1,4 @@
-"""Instructions that kernels need and Python cannot spell."""
+"""Instructions that kernels need and Python cannot spell. LLVM finds them on any processor."""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -9,51 +9,84 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-PADDING = 16  # terms are read sixteen bytes at a time, so a buffer has this many after its last
+PADDING = 64  # bytes after the end of a buffer's text, which is read and written many at a time
 
 # Numba turns a mixture of signed and unsigned numbers into floats, so bytes are widened first.
 signed = cast(Callable[[Any], int], np.int64)
+# Before every access, Numba tests a signed index for being negative. That doubles a short loop.
+unsigned = cast(Callable[[Any], int], np.uint64)
+
 _instruction: Callable[[Any], Any] = intrinsic
+_EIGHT = ir.IntType(64)
+_SIXTY_FOUR = ir.VectorType(ir.IntType(8), 64)
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, reach: int) -> Any:
-    """Of array[index]. Under NUMBA_BOUNDSCHECK, the `reach` items from there must exist."""
-    array = context.make_array(signature.args[0])(context, builder, arguments[0])
-    index = arguments[1]
+def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, of: Any) -> Any:
+    """A pointer to the `of` at array[index], all of which NUMBA_BOUNDSCHECK checks."""
+    array = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
-        for item in (index, builder.add(index, index.type(reach - 1))):
+        items = context.get_abi_sizeof(of) * 8 // kind.dtype.bitwidth
+        for item in (index, builder.add(index, index.type(items - 1))):
             cgutils.do_boundscheck(context, builder, item, array.nitems)
-    return builder.gep(array.data, [index])
+    return builder.bitcast(builder.gep(array.data, [index]), of.as_pointer())
 
 
 @_instruction
-def read_eight(_: Any, array: Any, index: Any) -> Any:
-    """The eight bytes from array[index] on, as one number."""
+def read_eight(_: Any, text: Any, at: Any) -> Any:
+    """text[at : at + 8] as one number."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, 8)
-        return builder.load(builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.load(_address(context, builder, text, *values, of=_EIGHT), align=1)
 
-    return types.uint64(array, types.intp), generate
+    return types.uint64(text, types.intp), generate
 
 
 @_instruction
-def write_eight(_: Any, array: Any, index: Any, value: Any) -> Any:
-    """Store what `read_eight` read."""
+def copy_sixty_four(_: Any, text: Any, at: Any, target: Any, place: Any) -> Any:
+    """target[place : place + 64] = text[at : at + 64]"""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, 8)
-        builder.store(arguments[2], builder.bitcast(address, ir.IntType(64).as_pointer()), align=1)
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        source = _address(context, builder, text, *values[:2], of=_SIXTY_FOUR)
+        destination = _address(context, builder, target, *values[2:], of=_SIXTY_FOUR)
+        builder.store(builder.load(source, align=1), destination, align=1)
 
-    return types.void(array, types.intp, types.uint64), generate
+    return types.void(text, types.intp, target, types.intp), generate
+
+
+@_instruction
+def bytes_between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
+    """A mask whose bit n says whether low <= text[at + n] <= high."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        window = builder.load(
+            _address(context, builder, text, *values[:2], of=_SIXTY_FOUR), align=1
+        )
+        lows, highs = (_SIXTY_FOUR([bound.literal_value] * 64) for bound in (low, high))
+        within = builder.and_(
+            builder.icmp_unsigned(">=", window, lows), builder.icmp_unsigned("<=", window, highs)
+        )
+        return builder.bitcast(within, _EIGHT)
+
+    literal = isinstance(low, types.Literal) and isinstance(high, types.Literal)
+    return (types.int64(text, types.intp, low, high), generate) if literal else None
+
+
+@_instruction
+def lowest_bit(_: Any, mask: Any) -> Any:
+    """The position of the lowest bit that is set."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        return builder.cttz(values[0], cgutils.false_bit)
+
+    return types.int64(types.int64), generate
 
 
 @_instruction
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to fetch array[index] from memory, without waiting for it."""
+    """Start to fetch array[index], a 64-bit number, from memory without waiting for it."""
 
-    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments, 1)
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        address = _address(context, builder, array, *values, of=_EIGHT)
         number = ir.IntType(32)
         form = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
         function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
@@ -62,3 +95,13 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
         builder.call(function, [pointer, to_read, into_every_cache, as_data])
 
     return types.void(array, types.intp), generate
+
+
+@_instruction
+def write_eight(_: Any, text: Any, at: Any, value: Any) -> Any:
+    """Store what `read_eight` read."""
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
+        builder.store(values[2], _address(context, builder, text, *values[:2], of=_EIGHT), align=1)
+
+    return types.void(text, types.intp, types.uint64), generate

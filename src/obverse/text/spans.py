@@ -1,7 +1,6 @@
 """Where in a document each of its terms came from, for explanations."""
 
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
@@ -9,7 +8,7 @@ from obverse.arrays import Bytes, Codes, Indices
 from obverse.text.characters import JOINER, TAG, characters
 from obverse.text.documents import one_document
 from obverse.text.grams import FRAGMENT, Grams, list_terms
-from obverse.text.tokens import SPACE, tokenize
+from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
 
 
@@ -30,15 +29,19 @@ class Spans:
 
 
 def locate_terms(text: str, grams: Grams, vocabulary: Vocabulary) -> Spans:
-    line, edges, firsts = tokenize(*one_document(text))
-    edges = edges[: firsts[-1] + 1]
-    line, starts, stops = list_terms(line, edges, firsts, grams.ngrams, grams.char_ngrams or 0)
+    line, token_starts, token_stops, firsts = tokenize(*one_document(text))
+    line, starts, stops, _ = list_terms(
+        line, token_starts, token_stops, firsts, grams.ngrams, grams.char_ngrams or 0
+    )
     terms = vocabulary.table.find(line, starts, stops)
     _trace_fragments(line, starts, stops)
     known = terms >= 0
-    first_tokens = edges.searchsorted(starts[known], side="right") - 1
-    last_tokens = edges.searchsorted(stops[known]) - 1
-    tokens = [line[start:stop].tobytes().decode() for start, stop in pairwise(edges)]
+    first_tokens = token_stops.searchsorted(starts[known], side="right")
+    last_tokens = token_starts.searchsorted(stops[known]) - 1
+    tokens = [
+        line[start:stop].tobytes().decode()
+        for start, stop in zip(token_starts, token_stops, strict=True)
+    ]
     word_starts, word_ends, words = _find_words(text, tokens)
     return Spans(word_starts, word_ends, terms[known], words[first_tokens], words[last_tokens] + 1)
 
@@ -49,8 +52,7 @@ def _trace_fragments(line: Bytes, starts: Indices, stops: Indices) -> None:
     for term in np.flatnonzero(line[starts] == FRAGMENT):
         fragment = text[starts[term] + 1 : stops[term]]
         place = text.index(fragment, place + 1)  # they were copied in order
-        trailing_space = len(fragment) > 1 and fragment[-1] == SPACE
-        starts[term], stops[term] = place, place + len(fragment) - trailing_space
+        starts[term], stops[term] = place, place + len(fragment)
 
 
 def _find_words(text: str, tokens: list[str]) -> tuple[Indices, Indices, Indices]:

@@ -10,13 +10,13 @@ from numpy.typing import NDArray
 
 from obverse.arrays import Bytes, Codes, Indices
 from obverse.kernel import kernel
-from obverse.text.machine import PADDING, prefetch, read_eight, write_eight
+from obverse.text.machine import PADDING, prefetch, read_eight, signed, unsigned, write_eight
 
 _AHEAD = 16  # terms between asking memory for a slot and needing it
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 _HALF = np.uint64(32)
-# _FIRST_BYTES[n] keeps the first n of eight bytes.
-_FIRST_BYTES = np.frombuffer(b"".join((b"\xff" * n).ljust(8, b"\0") for n in range(9)), np.uint64)
+# Row n keeps the first n of sixteen bytes.
+_MASKS = (0xFF * np.tri(17, 16, -1, np.uint8)).view(np.uint64)
 
 
 class Table:
@@ -68,13 +68,16 @@ def _enlarged(array: NDArray, size: int) -> NDArray:
 
 @kernel
 def _move_slots(old: Indices, slots: Indices) -> None:
+    count = 0
+    for at in range(len(old)):  # gather the full slots first: a branch on each would be a guess
+        old[unsigned(count)] = old[at]
+        count += old[at] != 0
     mask = len(slots) - 1
-    for slot in old:
-        if slot:
-            place = slot >> 32 & mask
-            while slots[place]:
-                place = (place + 1) & mask
-            slots[place] = slot
+    for at in range(count):
+        place = old[at] >> 32 & mask
+        while slots[unsigned(place)]:
+            place = (place + 1) & mask
+        slots[unsigned(place)] = old[at]
 
 
 @kernel
@@ -94,54 +97,59 @@ def number_terms(
     """
     mask = len(slots) - 1
     for term in range(len(codes)):
-        codes[term] = _hash(text, starts[term], stops[term] - starts[term])
+        start, size = starts[term], stops[term] - starts[term]
+        state = _mix(np.uint64(0), _sixteen(text, start, size))
+        while size > 16:
+            start, size = start + 16, size - 16
+            state = _mix(state, _sixteen(text, start, size))
+        codes[term] = state >> _HALF
     for term in range(len(codes)):
-        prefetch(slots, codes[min(term + _AHEAD, len(codes) - 1)] & mask)
-        hashed, start, size = np.int64(codes[term]), starts[term], stops[term] - starts[term]
+        prefetch(slots, codes[unsigned(min(term + _AHEAD, len(codes) - 1))] & mask)
+        hashed, start, size = signed(codes[term]), starts[term], stops[term] - starts[term]
         place = hashed & mask
-        while slots[place]:
-            code = (slots[place] & 0xFFFFFFFF) - 1
-            alike = slots[place] >> 32 == hashed and edges[code + 1] - edges[code] == size
-            if alike and _equal(text, start, utf8, edges[code], size):
+        while True:
+            slot = slots[unsigned(place)]
+            code = (slot & 0xFFFFFFFF) - 1
+            if slot == 0:
                 break
+            if slot >> 32 == hashed and edges[unsigned(code + 1)] - edges[unsigned(code)] == size:
+                at, edge = 0, edges[unsigned(code)]
+                while _same(text, start + at, utf8, edge + at, size - at):
+                    at += 16
+                    if at >= size:
+                        break
+                if at >= size:
+                    break
             place = (place + 1) & mask
-        if slots[place] == 0 and count >= 0:
-            used = edges[count]
-            if count + 1 == len(edges) or used + size + PADDING > len(utf8):
+        if code < 0 and count >= 0:
+            at, edge = 0, edges[unsigned(count)]
+            if count + 1 == len(edges) or edge + size + PADDING > len(utf8):
                 return term, count
-            for at in range(0, size, 8):
-                write_eight(utf8, used + at, read_eight(text, start + at))
-            count += 1
-            edges[count] = used + size
-            slots[place] = hashed << 32 | count
-        codes[term] = (slots[place] & 0xFFFFFFFF) - 1
+            while at < size:
+                write_eight(utf8, edge + at, read_eight(text, start + at))
+                write_eight(utf8, edge + at + 8, read_eight(text, start + at + 8))
+                at += 16
+            code, count = count, count + 1
+            edges[unsigned(count)] = edge + size
+            slots[unsigned(place)] = hashed << 32 | count
+        codes[term] = code
     return len(codes), count
 
 
 @kernel
-def _keep(size: int) -> np.uint64:
-    return _FIRST_BYTES[min(max(size, 0), 8)]
+def _sixteen(text: Bytes, start: int, size: int) -> tuple[np.uint64, np.uint64]:
+    """Sixteen bytes, with zeros after the first `size`. Nearly every term fits, so no loop runs."""
+    row = unsigned(min(size, 16))
+    return read_eight(text, start) & _MASKS[row, 0], read_eight(text, start + 8) & _MASKS[row, 1]
 
 
 @kernel
-def _hash(text: Bytes, start: int, size: int) -> np.int32:
-    """Sixteen bytes a turn, so that nearly every term takes one and the loop is predictable."""
-    state, at = np.uint64(0), 0
-    while at < size:
-        state = (state ^ read_eight(text, start + at) & _keep(size - at)) * _MULTIPLIER
-        state ^= state >> _HALF
-        state = (state ^ read_eight(text, start + at + 8) & _keep(size - at - 8)) * _MULTIPLIER
-        state ^= state >> _HALF
-        at += 16
-    return np.int32(state)
+def _same(text: Bytes, start: int, other: Bytes, other_start: int, size: int) -> bool:
+    these, those = _sixteen(text, start, size), _sixteen(other, other_start, size)
+    return not (these[0] ^ those[0]) | (these[1] ^ those[1])
 
 
 @kernel
-def _equal(text: Bytes, start: int, other: Bytes, other_start: int, size: int) -> bool:
-    difference, at = np.uint64(0), 0
-    while at < size:
-        low = read_eight(text, start + at) ^ read_eight(other, other_start + at)
-        high = read_eight(text, start + at + 8) ^ read_eight(other, other_start + at + 8)
-        difference |= low & _keep(size - at) | high & _keep(size - at - 8)
-        at += 16
-    return not difference
+def _mix(state: np.uint64, halves: tuple[np.uint64, np.uint64]) -> np.uint64:
+    state = (state ^ state >> _HALF ^ halves[0]) * _MULTIPLIER
+    return (state ^ state >> _HALF ^ halves[1]) * _MULTIPLIER

@@ -1,68 +1,90 @@
-"""Cut documents into tokens. The text is ASCII, or has been rewritten by unicode.py."""
+"""Cut documents into tokens. The text is ASCII, or has been rewritten by unicode.py.
 
-import string
+A token is a sign, or a run of letters, digits and underscores that may have single apostrophes
+within. Words end too unpredictably for a branch on each byte, so a window of bytes is classified at
+once into masks, a bit for each byte, and the tokens are read off those.
+"""
 
 import numpy as np
 
 from obverse.arrays import Bytes, Indices
 from obverse.kernel import kernel
-from obverse.text.machine import signed
+from obverse.text.machine import (
+    PADDING,
+    bytes_between,
+    copy_sixty_four,
+    lowest_bit,
+    signed,
+    unsigned,
+)
 
 SPACE = ord(" ")
 SEAM = 0xFF  # never in UTF-8; ends a token, in scripts that put no space there
 
-_GAP, _LETTER, _SIGN, _APOSTROPHE, _SEAM = range(5)
-_ROLES = np.full(256, _GAP, np.uint8)
-_ROLES[list(string.punctuation.encode())] = _SIGN
-_ROLES[list(f"{string.ascii_letters}{string.digits}_".encode())] = _LETTER
-_ROLES[128:] = _LETTER
-_ROLES[ord("'")] = _APOSTROPHE
-_ROLES[SEAM] = _SEAM
-_LOWER = np.array(list(bytes(range(256)).lower()), np.uint8)
+_CAPITAL_A, _CAPITAL_Z, _SMALL_A, _SMALL_Z, _ZERO, _NINE = b"AZaz09"
+_UNDERSCORE, _APOSTROPHE, _FIRST_VISIBLE, _LAST_VISIBLE = b"_'!~"
+_WINDOW = 60  # the other bits of a mask look ahead, to see whether the last word goes on
 
 
 @kernel
-def tokenize(utf8: Bytes, starts: Indices) -> tuple[Bytes, Indices, Indices]:
+def tokenize(utf8: Bytes, documents: Indices) -> tuple[Bytes, Indices, Indices, Indices]:
     """Write the tokens out in one line, so that every run of them is a slice of it.
 
-    "Don't go!" becomes " don't go ! ". Returns the line; the edges, between which each token lies
-    with the space before it, if any; and each document's first token.
-
-    Words end too unpredictably for a branch, so every byte is written, along with a space and an
-    edge, and the positions move on only past what is to be kept.
+    "Don't go!" becomes " don't go ! ". Document n lies from documents[n] to documents[n + 1].
+    Returns the line, where each token starts and stops in it, and each document's first token.
     """
-    line = np.empty(2 * len(utf8) + 2, np.uint8)
-    edges = np.empty(len(utf8) + 2, np.int64)
-    firsts = np.empty(len(starts), np.int64)
+    text = _lower(utf8)
+    line = np.empty(2 * len(utf8) + 1 + PADDING, np.uint8)
+    starts, stops = np.empty(len(utf8) + 1, np.int64), np.empty(len(utf8) + 1, np.int64)
+    firsts = np.empty(len(documents), np.int64)
     line[0] = SPACE
-    edges[0] = firsts[0] = tokens = 0
-    size = 1
-    for document in range(1, len(starts)):
-        text = utf8[starts[document - 1] : starts[document]]
-        previous = _GAP
-        for at in range(len(text)):
-            byte = text[at]
-            role = signed(_ROLES[byte])
-            if role == _APOSTROPHE:
-                followed = at + 1 < len(text) and _ROLES[text[at + 1]] == _LETTER
-                role = _LETTER if previous == _LETTER and followed else _SIGN
-            elif role == _SEAM:
-                edges[tokens + 1] = size
-                tokens += previous != _GAP
-                previous = _GAP
-                continue
-            ends = (previous != _GAP) & (previous & role != _LETTER)
-            line[size] = SPACE
-            edges[tokens + 1] = size
-            tokens += ends
-            size += ends
-            line[size] = _LOWER[byte]
-            size += role != _GAP
-            previous = role
-        if previous != _GAP:
-            line[size] = SPACE
-            edges[tokens + 1] = size
-            tokens += 1
-            size += 1
+    starts[0] = size = 1
+    firsts[0] = tokens = 0
+    for document in range(1, len(documents)):
+        at, end = documents[document - 1], min(documents[document], len(utf8))
+        in_word = signed(0)
+        while at < end:
+            letters, signs, in_word = _classify(text, at, end - at, in_word)
+            openings = signs | letters & ~(letters << 1)
+            closings = signs | letters & ~(letters >> 1)
+            while openings:
+                start, stop = at + lowest_bit(openings), at + lowest_bit(closings) + 1
+                openings, closings = openings & (openings - 1), closings & (closings - 1)
+                copy_sixty_four(text, start, line, size)
+                size += stop - start
+                stops[unsigned(tokens)] = size
+                line[unsigned(size)] = SPACE
+                size += text[unsigned(stop)] != SEAM
+                tokens += 1
+                starts[unsigned(tokens)] = size
+            # A word that the window cut is taken up again by the next one.
+            size, tokens, at = size - in_word, tokens - in_word, at + _WINDOW
         firsts[document] = tokens
-    return line, edges, firsts
+    return line, starts[:tokens], stops[:tokens], firsts
+
+
+@kernel
+def _lower(utf8: Bytes) -> Bytes:
+    text = np.empty(len(utf8) + PADDING, np.uint8)
+    for at in range(len(utf8)):
+        capital = (utf8[at] >= _CAPITAL_A) & (utf8[at] <= _CAPITAL_Z)
+        text[at] = utf8[at] + capital * (_SMALL_A - _CAPITAL_A)
+    text[len(utf8)] = SPACE
+    return text
+
+
+@kernel
+def _classify(text: Bytes, at: int, left: int, in_word: int) -> tuple[int, int, int]:
+    """Masks of the letters and the signs in a window, and 1 if its last word goes on after it."""
+    in_document = (1 << min(left, _WINDOW + 2)) - 1
+    letters = in_document & (
+        bytes_between(text, at, _SMALL_A, _SMALL_Z)
+        | bytes_between(text, at, _ZERO, _NINE)
+        | bytes_between(text, at, _UNDERSCORE, _UNDERSCORE)
+        | bytes_between(text, at, 0x80, 0xFE)
+    )
+    apostrophes = bytes_between(text, at, _APOSTROPHE, _APOSTROPHE)
+    letters |= apostrophes & (letters << 1 | in_word) & letters >> 1
+    signs = in_document & bytes_between(text, at, _FIRST_VISIBLE, _LAST_VISIBLE) & ~letters
+    in_window = (1 << _WINDOW) - 1
+    return letters & in_window, signs & in_window, (letters << 1 & letters) >> _WINDOW & 1
