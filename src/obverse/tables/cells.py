@@ -167,7 +167,7 @@ def _parse(cell: str, parse: Parser) -> Meaning | None:
 
 
 def read_each(cells: pa.Array, parse: Parser, spellings: Sequence[str]) -> Reading:
-    """Parse each distinct cell once. One that a spelling cannot read keeps the value that it has."""
+    """Parse each distinct cell once. One that fits a single spelling has that value under all."""
     coded = without_blanks(cells).dictionary_encode()
     distinct = coded.dictionary.to_pylist()
     codes = coded.indices.fill_null(len(distinct)).to_numpy()

@@ -26,10 +26,14 @@ _WESTERN_SIGNS = re.compile(
 )
 _ESCAPED_BYTES = re.compile("[\udc80-\udcff]")
 
-codecs.register_error(  # Windows itself reads cp1252's five unused bytes as Latin-1
-    "obverse-latin",
-    lambda error: (chr(error.object[error.start]), error.start + 1),  # type: ignore[attr-defined]
-)
+
+def _as_latin(error: UnicodeError) -> tuple[str, int]:
+    """Windows itself reads cp1252's five unused bytes as Latin-1."""
+    assert isinstance(error, UnicodeDecodeError)
+    return chr(error.object[error.start]), error.start + 1
+
+
+codecs.register_error("obverse-latin", _as_latin)
 
 
 def wide_encoding(start: bytes) -> str | None:

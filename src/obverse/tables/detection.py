@@ -117,8 +117,7 @@ def _table_or_lines(lines: list[str], request: Request) -> str:
         is_labelled = any(cell.strip() in schema.classes for cell in rows[0])
         has_names = len(rows) > 2 and all(re.fullmatch(r"[\w.-]+", cell) for cell in rows[0])
         if (
-            (is_named_table
-            and len(rows) > 2)
+            (is_named_table and len(rows) > 2)
             or has_names
             or (is_labelled and len(rows[0]) == len(schema.layout))
         ):

@@ -29,6 +29,7 @@ class Dialect:
     delimiter: str  # a space stands for any run of spaces
     quote: str = '"'
     backslashes: bool = False  # \" for a quote within quotes, in place of ""
+    width: int = 0  # cells in a row, once that is known
 
     @cached_property
     def _cell(self) -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
@@ -86,11 +87,12 @@ class Dialect:
 
     def _is_stray(self, text: str, start: int, match: re.Match[str]) -> bool:
         """Many tab-separated files quote nothing. A quote then seems to hold whole rows."""
-        if self.delimiter != "\t" or "\t" not in match[1]:
+        if self.delimiter != "\t" or "\t" not in match[1] or self.quote * 2 in match[1]:
             return False
         lines = (line for line in _LINE.finditer(text, start) if line[1].strip())
         spanned = [line[1] for line in islice(lines, 6) if line.start() < match.end()]
-        return len(spanned) > 1 and len({line.count("\t") for line in spanned}) == 1
+        widths = {line.count("\t") + 1 for line in spanned} | {self.width}
+        return len(spanned) > 1 and len(widths - {0}) == 1
 
     def _unescaped(self, cell: str) -> str:
         if self.backslashes:

@@ -42,6 +42,11 @@ class Files:
         return f"{first} and {counted(others, 'other file')}" if others else first
 
     @property
+    def paths(self) -> list[Path]:
+        """The files and folders that are read, so that no output replaces one."""
+        return [source.path for source in self.sources]
+
+    @property
     def size(self) -> int:
         """Roughly how many bytes there are once unpacked. This waits for the end of a pipe."""
         return sum(source.size for source in self.sources)

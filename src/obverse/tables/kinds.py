@@ -11,7 +11,8 @@ from obverse.tables.survey import Evidence, Survey
 _UNREADABLE_SHARE = 0.1  # the most that a column of numbers or dates may have
 _LONG_COUNT = 1000  # rows after which 1, 2, 3... is a row number, whatever it is called
 _ID = re.compile(
-    r"(^| )(id|uid|uuid|guid|zip|zipcode|postcode|postal|plz|cep|phone|isbn|sku)( (code|no|number))?$|^id (?!est)| code$"
+    r"(^| )(id|uid|uuid|guid|zip|zipcode|postcode|postal|plz|phone|isbn|sku)( (no|number))?$"
+    r"|^id | code$"
 )
 _GLUED_ID = re.compile(r"(customer|user|client|order|product|item|row|patient|passenger)id")
 _COUNTER = re.compile(

@@ -5,7 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from itertools import zip_longest
+from itertools import pairwise, zip_longest
 
 import numpy as np
 import pyarrow as pa
@@ -70,7 +70,7 @@ def _find_top(rows: Sequence[Row], request: Request) -> int:
     if request.options.header is not False and request.recognises(rows[named]):
         return named
     width = Counter(len(rows[number]) for number in used).most_common(1)[0][0]
-    for top, below in zip(wide, wide[1:], strict=False):
+    for top, below in pairwise(wide):
         is_comment = rows[top][0].startswith("#") and len(rows[top]) != width
         # A row of group names has gaps, and the real header under it.
         is_groups = filled(rows[top]) < filled(rows[below]) and _names_numbers(

@@ -42,6 +42,7 @@ def read(request: Request) -> Contents:
     layout = find_layout(rows, request)
     body = [row for row in rows[layout.start :] if filled(row)]
     layout = _widened(layout, body, request)
+    dialect = replace(dialect, width=len(layout.names))
     parser = _Parser(dialect, layout.names, _text_column(layout, body, request))
     start = len(text[: sample[layout.start - 1][1]].encode()) if layout.start else 0
     pieces = _pieces(chain([first[start:]], blocks), dialect)
@@ -173,7 +174,7 @@ class _Parser:
         return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
 
     def _evened(self, rows: Rows, repairs: Counter[str]) -> Rows:
-        width, evened = len(self.names), []
+        width, evened = len(self.names), Rows()
         for row in rows:
             if len(row) != width:
                 if not filled(row):

@@ -42,7 +42,7 @@ def _values(request: Request) -> Iterator[list[Any]]:
     text, lines, in_array = "", request.options.skip or 0, False
     for block in chain(request.text(), [None]):
         text += (block or b"").decode()
-        values, position = [], 0
+        values, position = list[Any](), 0
         while (gap := BETWEEN.match(text, position)) and gap.end() < len(text):
             position = gap.end()
             if text[position] == "[]"[in_array]:
@@ -94,10 +94,9 @@ def _unwrapped(value: Any, request: Request) -> list[Any]:
         return parts
     if _is_list_of(dict, parts) and all(key.isdigit() for part in parts for key in part):
         return [{name: cells.get(row) for name, cells in value.items()} for row in parts[0]]
-    if _is_list_of(list, parts) and len(parts) > 1 and len(set(map(len, parts))) == 1:
-        if not any(_is_list_of(dict, part) for part in parts):
-            return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     tables = {key: part for key, part in value.items() if _is_list_of(dict, part)}
+    if not tables and _is_list_of(list, parts) and len(set(map(len, parts))) == 1 < len(parts):
+        return [dict(zip(value, row, strict=True)) for row in zip(*parts, strict=True)]
     if not tables or request.recognises(value):
         return [value]
     key = max(tables, key=lambda key: len(tables[key]))
