@@ -49,7 +49,7 @@ def passages(size: float = 1.0, classes: int = 2) -> Data:
     The texts of one set with one label make a topic. A passage's class is its topic's number,
     modulo `classes`.
     """
-    topics = defaultdict(list)
+    topics: dict[tuple[str, str], list[str]] = defaultdict(list)
     for source, files in PASSAGE_SOURCES.items():
         for file in files:
             for label, text in _labelled_texts(file):

@@ -20,7 +20,7 @@ from benchmarks.speed.measure import (
 from benchmarks.speed.objective import Objective
 from benchmarks.speed.report import Finding, duration, megabytes, times, verdict
 
-LONGEST_SECONDS = 20.0
+LONGEST_SECONDS = 15.0
 SHORTEST_SECONDS = 3.0
 PATIENCE = 1.5  # a peer this much slower than the fastest so far cannot change the result
 

@@ -62,8 +62,8 @@ def text_memory(size: float) -> Iterator[Finding]:
 
 def growth(size: float) -> Iterator[Finding]:
     for name, load, make in [
-        ("naive Bayes on text", data.passages, naive_bayes),
-        ("dense logistic fit", data.dense_independent, logistic_regression),
+        ("naive Bayes on text", data.passages, partial(naive_bayes)),
+        ("dense logistic fit", data.dense_independent, partial(logistic_regression, C=1)),
         ("sparse logistic fit", data.passages_tfidf, partial(logistic_regression, C=10)),
     ]:
         loads = [partial(load, size / 10), partial(load, size)]

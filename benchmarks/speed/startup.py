@@ -1,5 +1,6 @@
 """Whole commands, from starting Python to leaving it."""
 
+import compileall
 import os
 import subprocess
 import sys
@@ -8,6 +9,7 @@ import time
 from collections.abc import Iterator
 from pathlib import Path
 
+import obverse
 from benchmarks.common.public_data import REPOSITORY
 from benchmarks.speed.measure import Failed
 from benchmarks.speed.report import Finding, duration, times, verdict
@@ -22,8 +24,10 @@ SCRIPT_RATIO = 2.0
 
 def start_up(size: float) -> Iterator[Finding]:
     """The file is small already, so `size` only decides how often commands are repeated."""
+    compileall.compile_dir(Path(obverse.__file__).parent, quiet=1)  # as installing a wheel does
     with tempfile.TemporaryDirectory() as folder:
         environment = os.environ | {"NUMBA_CACHE_DIR": folder}
+        environment.pop("PYTHONDONTWRITEBYTECODE", None)  # or both sides would parse every import
         model = Path(folder) / "model"
         train = [OBVERSE, "train", TICKETS, "--target", "team", "-o", model]
 

@@ -115,9 +115,9 @@ WORKLOADS: dict[str, Callable[[float], Iterator[Finding]]] = {
     "sparse": _sparse(
         data.passages_tfidf, 2, BUNDLED_DUAL, LIBLINEAR_DUAL, LIBLINEAR_PRIMAL, SAGA, NEWTON_CG
     ),
-    "softmax-banking77": _sparse(data.banking77_tfidf, 10, SAGA, SAG, NEWTON_CG, LBFGS),
-    "softmax-20news": _sparse(data.newsgroups_tfidf, 10, SAGA, SAG, NEWTON_CG, LBFGS),
-    "l1-two-classes": _l1(data.newsgroups_two_classes, LIBLINEAR_L1, BUNDLED_LIBLINEAR),
+    "softmax-banking77": _sparse(data.banking77_tfidf, 10, SAG, SAGA, NEWTON_CG, LBFGS),
+    "softmax-20news": _sparse(data.newsgroups_tfidf, 10, SAG, SAGA, NEWTON_CG, LBFGS),
+    "l1-two-classes": _l1(data.newsgroups_two_classes, BUNDLED_LIBLINEAR, LIBLINEAR_L1),
     "l1-softmax": _l1(data.trec_tfidf, LIBLINEAR_L1),
     "gaussian-fit": _table(data.gaussian, fitting, "gaussian", GaussianNB, 20),
     "gaussian-predict": _table(data.gaussian, predicting, "gaussian", GaussianNB, 10),
