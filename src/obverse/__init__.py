@@ -1,1 +1,60 @@
-"""Naive Bayes, logistic regression and their blend."""
+"""Naive Bayes, logistic regression and their blend.
+
+Names are loaded when they are first used, so that the commands never wait for scikit-learn.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from obverse.analysis.auditing import audit as audit
+    from obverse.analysis.comparison import compare as compare
+    from obverse.analysis.evaluation import evaluate as evaluate
+    from obverse.analysis.explanation import explain as explain
+    from obverse.analysis.sampling import sample as sample
+    from obverse.errors import ObverseError as ObverseError
+    from obverse.errors import ObverseWarning as ObverseWarning
+    from obverse.estimators.methods import Classifier as Classifier
+    from obverse.estimators.methods import LogisticRegression as LogisticRegression
+    from obverse.estimators.methods import NaiveBayes as NaiveBayes
+    from obverse.exporters.targets import export as export
+    from obverse.model.model import Model as Model
+    from obverse.model.model import load as load
+    from obverse.pages.page import report as report
+    from obverse.tables.files import read as read
+    from obverse.training.merging import merge as merge
+    from obverse.training.updates import update as update
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "Classifier": "estimators.methods",
+    "LogisticRegression": "estimators.methods",
+    "Model": "model.model",
+    "NaiveBayes": "estimators.methods",
+    "ObverseError": "errors",
+    "ObverseWarning": "errors",
+    "audit": "analysis.auditing",
+    "compare": "analysis.comparison",
+    "evaluate": "analysis.evaluation",
+    "explain": "analysis.explanation",
+    "export": "exporters.targets",
+    "load": "model.model",
+    "merge": "training.merging",
+    "read": "tables.files",
+    "report": "pages.page",
+    "sample": "analysis.sampling",
+    "update": "training.updates",
+}
+__all__ = list(_HOMES)
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'obverse' has no attribute {name!r}")
+    globals()[name] = getattr(import_module(f"obverse.{_HOMES[name]}"), name)
+    return globals()[name]
+
+
+def __dir__() -> list[str]:
+    return [*__all__, "__version__"]

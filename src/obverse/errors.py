@@ -23,6 +23,10 @@ class SettingError(ObverseError):
     """An argument or option has a value that cannot be used."""
 
 
+class NoWeightsError(ObverseError, AttributeError):
+    """A model has no `coef_`. As an AttributeError it lets `hasattr` say so."""
+
+
 class ObverseWarning(UserWarning):
     """The work was done, and there is something that the user should know."""
 

@@ -1,0 +1,1 @@
+"""Questions about a model or its data, answered as plain data."""

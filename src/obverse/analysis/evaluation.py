@@ -1,0 +1,200 @@
+"""How well a model does on labelled rows."""
+
+from collections import Counter
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from obverse.analysis.result import Grid, Result, Section
+from obverse.arrays import Codes, Floats
+from obverse.errors import DataError, counted, listed, notice
+from obverse.metrics import area_under_curve, calibration_error, row_losses, wilson_interval
+from obverse.model.model import Model, as_model
+from obverse.tables.labels import code_labels, find_classes
+from obverse.tables.table import Surprises, Table, spelled
+
+_MOST_KEPT = 1 << 23  # probabilities kept for ranking; beyond that, every other row is let go
+
+
+@dataclass(frozen=True)
+class ClassScore:
+    label: str
+    rows: int
+    precision: float | None
+    recall: float | None
+
+
+@dataclass(frozen=True)
+class Confusion:
+    truth: str
+    prediction: str
+    rows: int
+
+
+@dataclass(frozen=True, repr=False)
+class Evaluation(Result):
+    rows: int
+    accuracy: float
+    accuracy_interval: tuple[float, float]
+    log_loss: float
+    auc: float | None  # for many classes, the mean of each against the rest
+    calibration_error: float
+    baseline_label: str  # the commonest class in training
+    baseline_accuracy: float
+    baseline_log_loss: float
+    classes: tuple[ClassScore, ...]
+    confusions: tuple[Confusion, ...]  # the commonest first
+
+    def sections(self) -> list[Section]:
+        low, high = self.accuracy_interval
+        auc = "" if self.auc is None else f"{self.auc:.3f}"
+        baseline = f"{self.baseline_accuracy:.1%}", f"{self.baseline_log_loss:.3f}"
+        scores = [
+            ("this model", f"{self.accuracy:.1%}", f"{self.log_loss:.3f}", auc),
+            (f'always "{self.baseline_label}"', *baseline, ""),
+        ]
+        sections: list[Section] = [
+            f"{self.accuracy:.1%} right on {counted(self.rows, 'row')} "
+            f"(95% interval {low:.1%} to {high:.1%})",
+            Grid(("", "accuracy", "log loss", "AUC"), scores, "<>>>"),
+            *self._by_class(),
+        ]
+        if self.confusions:
+            mistakes = [(one.truth, one.prediction, f"{one.rows:,}") for one in self.confusions[:8]]
+            sections.append(Grid(("true class", "taken for", "rows"), mistakes, "<<>"))
+        return sections
+
+    def _by_class(self, most: int = 12) -> list[Section]:
+        shown, title = list(self.classes), "class"
+        if len(shown) > most:
+            shown = sorted((one for one in shown if one.rows), key=lambda one: one.recall or 0)[
+                :most
+            ]
+            title = f"the {len(shown)} hardest of {len(self.classes):,} classes"
+        rows = [(c.label, f"{c.rows:,}", percent(c.precision), percent(c.recall)) for c in shown]
+        return [Grid((title, "rows", "precision", "recall"), rows, "<>>>")]
+
+
+def percent(share: float | None) -> str:
+    return "-" if share is None else f"{share:.1%}"
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    """What a model answered for some rows. Outcomes add, so that a file can be streamed."""
+
+    pairs: Counter[tuple[str, str]]  # of the true class and the answer
+    loss: float  # summed over the rows whose class the model has
+    probabilities: Floats  # of every `stride`th such row
+    labels: Codes
+    surprises: Surprises
+    stride: int = 1
+
+    def __add__(self, other: "Outcomes") -> "Outcomes":
+        stride = max(self.stride, other.stride)
+        stride *= 1 + (self.probabilities.size > _MOST_KEPT)
+        both = [(one, slice(None, None, stride // one.stride)) for one in (self, other)]
+        return Outcomes(
+            self.pairs + other.pairs,
+            self.loss + other.loss,
+            np.concatenate([one.probabilities[kept] for one, kept in both]),
+            np.concatenate([one.labels[kept] for one, kept in both]),
+            Surprises(self.surprises + other.surprises),
+            stride,
+        )
+
+
+def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
+    """Accuracy, log loss, AUC, each class's precision and recall, and the commonest confusions."""
+    model = as_model(model)
+    return summarise(model, outcomes(model, model.table(X), y))
+
+
+def outcomes(model: Model, table: Table, y: Any) -> Outcomes:
+    found, codes = code_labels(y, table)
+    places = find_classes(found, model.classes_)
+    surprises = Surprises()
+    probabilities = model.apply(table, model.probabilities, surprises)
+    answers = model.decision.answers(probabilities)
+    names = [spelled(label) for label in model.classes_]
+    truths = [
+        names[place] if place >= 0 else spelled(one)
+        for one, place in zip(found, places, strict=True)
+    ]
+    pairs: Counter[tuple[str, str]] = Counter()
+    cells, counts = np.unique(codes.astype(np.int64) * len(names) + answers, return_counts=True)
+    for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
+        pairs[truths[cell // len(names)], names[cell % len(names)]] += count
+    known = places[codes] >= 0
+    probabilities, labels = probabilities[known], places[codes][known]
+    return Outcomes(
+        pairs, float(row_losses(probabilities, labels).sum()), probabilities, labels, surprises
+    )
+
+
+def summarise(model: Model, seen: Outcomes) -> Evaluation:
+    seen.surprises.give_notice()
+    names = [spelled(label) for label in model.classes_]
+    truths: Counter[str] = Counter()
+    answers: Counter[str] = Counter()
+    for (truth, answer), count in seen.pairs.items():
+        truths[truth] += count
+        answers[answer] += count
+    known = _count_known(truths, names)
+    rows, right = truths.total(), sum(seen.pairs[name, name] for name in names)
+    shares = model.record.class_rows / model.record.class_rows.sum()
+    commonest = names[int(shares.argmax())]
+    return Evaluation(
+        rows=rows,
+        accuracy=right / rows,
+        accuracy_interval=wilson_interval(right, rows),
+        log_loss=seen.loss / known,
+        auc=_mean_auc(seen),
+        calibration_error=calibration_error(seen.probabilities, seen.labels),
+        baseline_label=commonest,
+        baseline_accuracy=truths[commonest] / rows,
+        baseline_log_loss=float(-np.log(shares) @ [truths[name] for name in names] / known),
+        classes=tuple(
+            ClassScore(
+                name,
+                truths[name],
+                seen.pairs[name, name] / answers[name] if answers[name] else None,
+                seen.pairs[name, name] / truths[name] if truths[name] else None,
+            )
+            for name in dict.fromkeys([*names, *truths])
+        ),
+        confusions=tuple(
+            Confusion(*pair, count)
+            for pair, count in seen.pairs.most_common()
+            if pair[0] != pair[1]
+        ),
+    )
+
+
+def _count_known(truths: Counter[str], names: list[str]) -> int:
+    known = sum(truths[name] for name in names)
+    strangers = sorted(truths.keys() - set(names))
+    if not truths:
+        raise DataError("There are no labelled rows to evaluate on.")
+    if not known:
+        raise DataError(
+            f"None of the labels ({listed(strangers)}) is a class of the model ({listed(names)}). "
+            "Check the column of labels."
+        )
+    if strangers:
+        notice(
+            f"{counted(truths.total() - known, 'row')} had a class that the model never saw "
+            f"({listed(strangers)}). They count as wrong, and are left out of log loss and AUC."
+        )
+    return known
+
+
+def _mean_auc(seen: Outcomes) -> float | None:
+    classes = seen.probabilities.shape[1]
+    each = (
+        area_under_curve(seen.probabilities[:, label], seen.labels == label)
+        for label in (range(classes) if classes > 2 else [1])
+    )
+    areas = [area for area in each if area is not None]
+    return float(np.mean(areas)) if areas else None

@@ -1,0 +1,97 @@
+"""One description of a result serves the terminal, a notebook and JSON."""
+
+import dataclasses
+import html
+import io
+import math
+import re
+import shutil
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+# Control codes, and the marks that reorder a line.
+_ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+@dataclass(frozen=True)
+class Grid:
+    """A table of cells that are already spelled. `align` has a < or a > for each column."""
+
+    header: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    align: str
+
+
+Section = str | Grid
+
+
+@dataclass(frozen=True, repr=False)
+class Result(ABC):
+    """Subclasses are frozen dataclasses with repr=False."""
+
+    @abstractmethod
+    def sections(self) -> list[Section]:
+        """The result for a person to read, with the answer to their question first."""
+
+    def to_dict(self) -> dict[str, Any]:
+        """The result as JSON values. It is what `--json` prints."""
+        return _plain(self)
+
+    def __repr__(self) -> str:
+        return "\n\n".join(map(_as_text, self.sections()))
+
+    def _repr_html_(self) -> str:
+        return "\n".join(map(_as_html, self.sections()))
+
+
+def inert(text: str) -> str:
+    """Text that a terminal will only display."""
+    return _ACTIVE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def _plain(value: Any) -> Any:
+    if dataclasses.is_dataclass(value):
+        return {one.name: _plain(getattr(value, one.name)) for one in dataclasses.fields(value)}
+    if isinstance(value, dict):
+        return {str(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    if hasattr(value, "tolist"):
+        return _plain(value.tolist())
+    return None if isinstance(value, float) and not math.isfinite(value) else value
+
+
+def _as_text(section: Section) -> str:
+    if isinstance(section, str):
+        return inert(section)
+    from rich.console import Console
+    from rich.table import Table
+    from rich.text import Text
+
+    table = Table(box=None, pad_edge=False, show_header=any(section.header))
+    for title, side in zip(section.header, section.align, strict=True):
+        table.add_column(
+            Text(inert(title)), justify="left" if side == "<" else "right", overflow="fold"
+        )
+    for row in section.rows:
+        table.add_row(*(Text(inert(cell)) for cell in row))
+    page, width = io.StringIO(), max(80, shutil.get_terminal_size((120, 24)).columns)
+    Console(file=page, width=width, color_system=None, force_jupyter=False).print(table)
+    return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def _as_html(section: Section) -> str:
+    if isinstance(section, str):
+        return f'<p class="tex2jax_ignore mathjax_ignore">{html.escape(inert(section))}</p>'
+
+    def line(tag: str, cells: Sequence[str]) -> str:
+        sides = ("left" if side == "<" else "right" for side in section.align)
+        return "".join(
+            f'<{tag} style="text-align:{side}">{html.escape(inert(cell))}</{tag}>'
+            for cell, side in zip(cells, sides, strict=True)
+        )
+
+    rows = [line("th", section.header), *(line("td", row) for row in section.rows)]
+    return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(rows)}</tr></table>'

@@ -1,0 +1,77 @@
+"""What training found and decided, in a few lines."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+
+from obverse.analysis.result import Grid, Result, Section
+from obverse.errors import counted
+from obverse.model.model import Model
+from obverse.model.record import HeldOutScore
+from obverse.tables.table import spelled
+
+METHOD_NAMES = {"nb": "naive Bayes", "lr": "logistic regression", "blend": "blend"}
+
+
+@dataclass(frozen=True, repr=False)
+class Summary(Result):
+    method: str
+    rows: float
+    classes: dict[str, float]  # each one's share of the rows, the commonest first
+    families: dict[str, list[str]]  # the columns of each
+    terms: int
+    notes: tuple[str, ...]
+    held_out: tuple[HeldOutScore, ...]
+    converged: bool
+    losses: tuple[float, ...]
+    saved_to: str
+
+    def sections(self) -> list[Section]:
+        shares = [f"{label} {share:.0%}" for label, share in self.classes.items()]
+        lines = [
+            f"{counted(self.rows, 'row')}, {counted(len(shares), 'class', 'classes')} "
+            f"({', '.join(shares if len(shares) <= 6 else [f'the largest is {shares[0]}'])})",
+            *(f"{family}: {_some(names)}" for family, names in self.families.items()),
+            *self.notes,
+        ]
+        sections: list[Section] = [Grid([""], [[line] for line in lines], "<")]
+        if self.held_out:
+            names = METHOD_NAMES | {"baseline": f'always "{next(iter(self.classes))}"'}
+            scores = [
+                (names[s.method], f"{s.accuracy:.1%}", f"{s.log_loss:.3f}") for s in self.held_out
+            ]
+            title = f"on {counted(self.held_out[0].rows, 'held-out row')}"
+            sections.append(Grid((title, "accuracy", "log loss"), scores, "<>>"))
+        saved = (
+            f"Saved to {self.saved_to}: {METHOD_NAMES[self.method]}, {counted(self.terms, 'term')}."
+        )
+        return [*sections, saved]
+
+
+def summary_of(model: Model, saved_to: str) -> Summary:
+    rows, optimum = model.record.class_rows, model.record.optimum
+    families = defaultdict(list)
+    for family in model.families:
+        columns = family.columns
+        families[family.name] += (
+            map(columns.title, range(len(columns)))
+            if columns.names
+            else [counted(len(columns), "unnamed column")]
+        )
+    order = (-rows).argsort(kind="stable")
+    return Summary(
+        method=model.method,
+        rows=round(float(rows.sum())),
+        classes={spelled(model.classes_[place]): rows[place] / rows.sum() for place in order},
+        families=dict(families),
+        terms=len(model.encoder.reading_order()),
+        notes=model.schema.notes + model.record.notes,
+        held_out=model.record.held_out,
+        converged=optimum is None or optimum.converged,
+        losses=optimum.losses if optimum else (),
+        saved_to=saved_to,
+    )
+
+
+def _some(names: list[str], most: int = 8) -> str:
+    rest = f" and {len(names) - most:,} more" if len(names) > most else ""
+    return ", ".join(names[:most]) + rest

@@ -1,0 +1,69 @@
+"""The options that say what each column of the training data is for."""
+
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from obverse.cli.options import Target, pairs
+from obverse.errors import SettingError
+
+if TYPE_CHECKING:
+    from obverse.families.choice import FamilyChoice
+    from obverse.model.model import Model
+    from obverse.tables.files import Files
+    from obverse.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class ColumnOptions:
+    target: Target = None
+    family: Annotated[
+        list[str] | None,
+        Option(metavar="COLUMN=NAME", help="A column's family. NAME alone is for all columns."),
+    ] = None
+    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out.")] = None
+    sample_weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")
+    ] = None
+    groups: Annotated[
+        str | None, Option(metavar="COLUMN", help="Hold out rows of one group together.")
+    ] = None
+    order: Annotated[
+        str | None, Option(metavar="COLUMN", help="Hold out only rows later than those fitted.")
+    ] = None
+
+    def decide(self, files: "Files") -> tuple["Schema", "FamilyChoice", dict[str, str]]:
+        """The files' schema, the `family` setting, and the columns with a role by that role."""
+        from obverse.families.choice import AUTO, IGNORE, for_all_columns, holds
+
+        named = [one for one in self.family or () if "=" in one]
+        for_all = next((one for one in reversed(self.family or ()) if "=" not in one), AUTO)
+        by_column = pairs(named, "--family", "COLUMN=NAME") | dict.fromkeys(
+            self.ignore or (), IGNORE
+        )
+        strict = {one: name for one, name in by_column.items() if name != "bernoulli"}  # or yes/no
+        kinds = {column: _KINDS.get(holds(name)) for column, name in strict.items()}
+        if self.sample_weight:
+            kinds[self.sample_weight] = "number"
+        schema = files.decide(self.target, {name: kind for name, kind in kinds.items() if kind})
+        given = {"weight": self.sample_weight, "groups": self.groups, "order": self.order}
+        roles = {role: schema.resolve(column) for role, column in given.items() if column}
+        chosen = {schema.resolve(one): name for one, name in by_column.items() if name != IGNORE}
+        if not chosen:
+            return schema, for_all, roles
+        learned = [one for one in schema.columns if one.name not in roles.values()]
+        others = for_all_columns(for_all, [one.kind for one in learned])
+        return schema, dict(zip((one.name for one in learned), others, strict=True)) | chosen, roles
+
+
+# What the reader must make of a column for its family. A category may be a string or a number.
+_KINDS = {"text": "string", "number": "number", "ignore": "ignore"}
+
+
+def labelled_schema(model: "Model", files: "Files", target: str | None) -> "Schema":
+    """How to read labelled files for a model, which if trained in Python knows no target."""
+    target = target or model.schema.target or files.decide(None).target
+    if target is None:
+        raise SettingError(f"Say which column of {files.name} holds the labels, with --target.")
+    return replace(model.schema, target=target)

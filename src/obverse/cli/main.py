@@ -1,0 +1,41 @@
+"""The `obverse` command."""
+
+from importlib import import_module
+from importlib.util import find_spec
+from typing import Annotated
+
+import typer
+
+from obverse import __version__
+from obverse.cli.terminal import as_command
+
+COMMANDS = (
+    *("train", "predict", "evaluate", "explain", "compare", "sample"),
+    *("audit", "report", "update", "merge", "export"),
+)
+
+app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
+for name in filter(lambda name: find_spec(f"obverse.cli.{name}"), COMMANDS):
+    app.command()(as_command(getattr(import_module(f"obverse.cli.{name}"), name)))
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"obverse {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _obverse(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version", callback=_print_version, is_eager=True, help="Print the version."
+        ),
+    ] = False,
+) -> None:
+    """Turn a labelled file of text, numbers and categories into a classifier."""
+
+
+def main() -> None:
+    app(prog_name="obverse")

@@ -1,0 +1,74 @@
+"""Arguments and options that several commands share."""
+
+import inspect
+from collections.abc import Callable, Iterable
+from functools import wraps
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, Option
+
+from obverse.errors import SettingError
+
+Command = Callable[..., None]
+
+ModelPath = Annotated[Path, Argument(metavar="MODEL", help="A model file.", show_default=False)]
+Data = Annotated[
+    list[str],
+    Argument(metavar="DATA...", help="Files, a folder of classes, or - for standard input."),
+]
+Target = Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the labels.")]
+Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
+Raw = Annotated[bool, Option("--raw", help="Leave cells that a spreadsheet would run as they are.")]
+Threads = Annotated[int | None, Option(help="Threads to use.", show_default="every core")]
+
+
+def with_options(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
+    """Give a command each group's options, and pass it what the group makes of them."""
+
+    def decorate(command: Command) -> Command:
+        options = {name: inspect.signature(group).parameters for name, group in groups.items()}
+        own = [
+            one for one in inspect.signature(command).parameters.values() if one.name not in groups
+        ]
+        every = [*own, *(one for group in options.values() for one in group.values())]
+
+        @wraps(command)
+        def combined(**given: Any) -> None:
+            for name, group in groups.items():
+                given[name] = group(**{option: given.pop(option) for option in options[name]})
+            command(**given)
+
+        named = [one.replace(kind=inspect.Parameter.KEYWORD_ONLY) for one in every]
+        combined.__signature__ = inspect.Signature(named)  # type: ignore[attr-defined]
+        combined.__annotations__ = {one.name: one.annotation for one in every}
+        return combined
+
+    return decorate
+
+
+def pairs(given: Iterable[str], flag: str, shape: str, *, last: bool = True) -> dict[str, str]:
+    """NAME=VALUE options as a dict. Names like '<=50K' hold = too, so it splits at the last."""
+    split = [item.rpartition("=") if last else item.partition("=") for item in given]
+    for name, equals, value in split:
+        if not equals:
+            raise SettingError(f"{flag} takes {shape}, not {name + value!r}.")
+    return {name: value for name, _, value in split}
+
+
+def numbers_by_class(given: Iterable[str], flag: str) -> dict[str, float]:
+    try:
+        return {label: float(value) for label, value in pairs(given, flag, "CLASS=NUMBER").items()}
+    except ValueError:
+        raise SettingError(f"{flag} takes CLASS=NUMBER, once for each class.") from None
+
+
+def check_output(output: Path | None, inputs: Iterable[str | Path]) -> None:
+    """Refuse, before any work, an output that cannot be written or that is one of the inputs."""
+    if output is None:
+        return
+    if output.is_dir() or not output.parent.is_dir():
+        raise SettingError(f"{output} cannot be written. Name a file in a folder that exists.")
+    for path in map(Path, inputs):
+        if output.is_file() and path.is_file() and output.samefile(path):
+            raise SettingError(f"{output} is an input, and would be lost. Name another output.")

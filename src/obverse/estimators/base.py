@@ -1,0 +1,157 @@
+"""What the three estimators share: scikit-learn's protocol around a Model."""
+
+import os
+from dataclasses import dataclass, replace
+from typing import Any, ClassVar, Self
+
+import numpy as np
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import Tags
+from sklearn.utils.validation import column_or_1d, validate_data
+
+from obverse.arrays import Flags, Floats
+from obverse.errors import DataError
+from obverse.families.choice import FamilyChoice
+from obverse.model.model import Model
+from obverse.tables.frame import Frame
+from obverse.tables.inputs import is_plain_array
+from obverse.tables.labels import Classes
+from obverse.training.dataset import Dataset, dataset_from
+from obverse.training.settings import Settings, TextbookSettings
+from obverse.training.train import train
+from obverse.training.updates import learn_more
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class Estimator(ClassifierMixin, BaseEstimator):
+    _settings: ClassVar[type[Settings]]
+
+    family: FamilyChoice = Settings.family
+    class_weight: str | dict[Any, float] | None = None
+    positive: Any = None
+    precision: float | None = None
+    cost: Any = None
+    embed: str | None = None
+    max_size: int | str | None = None
+    memory: int | str | None = None
+    n_jobs: int | None = None
+    random_state: int = Settings.random_state
+
+    def fit(
+        self,
+        X: Any,
+        y: Any,
+        sample_weight: Any = None,
+        *,
+        groups: Any = None,
+        order: Any = None,
+        unlabelled: Any = None,
+    ) -> Self:
+        """Learn from X: a list of texts, an array, a sparse matrix or a table.
+
+        Held-out folds keep each of `groups` together, or follow `order` in time.
+        `unlabelled` is more rows like X, for naive Bayes to learn from.
+        """
+        settings = self._settings(**self.get_params(deep=False))
+        X, y = self._checked(X, reset=True), self._checked_labels(y)
+        data = dataset_from(X, y, sample_weight, groups=groups, order=order)
+        self.model_ = train(replace(data, unlabelled=unlabelled), settings)
+        self._note_columns(data)
+        return self
+
+    def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
+        """Learn from more rows, which may bring new words, categories and classes.
+
+        Naive Bayes ends as if it had seen all rows at once. The other methods take the model so
+        far as their prior, which is approximate.
+        """
+        settings = self._settings(**self.get_params(deep=False))
+        model = vars(self).get("model_")
+        X, y = self._checked(X, reset=model is None), self._checked_labels(y)
+        data = dataset_from(X, y, sample_weight, schema=model and model.schema)
+        self.model_ = learn_more(model, data, settings, classes)
+        if model is None:
+            self._note_columns(data)
+        return self
+
+    def predict(self, X: Any) -> Classes:
+        """The likeliest class of each row, or the cheapest under `cost`."""
+        return self._fitted.predict(self._checked(X), n_jobs=self.n_jobs)
+
+    def predict_proba(self, X: Any) -> Floats:
+        """P(class | x) as [rows, classes], in the order of `classes_`."""
+        return self._fitted.predict_proba(self._checked(X), n_jobs=self.n_jobs)
+
+    def predict_log_proba(self, X: Any) -> Floats:
+        return self._fitted.predict_log_proba(self._checked(X), n_jobs=self.n_jobs)
+
+    def decision_function(self, X: Any) -> Floats:
+        """w·φ(x) + b. For two classes it is one number a row, the log odds of `classes_[1]`."""
+        return self._fitted.decision_function(self._checked(X), n_jobs=self.n_jobs)
+
+    def needs_review(self, X: Any) -> Flags:
+        """Which rows fall short of `precision`."""
+        return self._fitted.needs_review(self._checked(X), n_jobs=self.n_jobs)
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Write the model to one file, which `obverse.load` and the commands read."""
+        self._fitted.save(path)
+
+    @property
+    def classes_(self) -> Classes:
+        return self._fitted.classes_
+
+    @property
+    def coef_(self) -> Floats:
+        return self._fitted.coef_
+
+    @property
+    def intercept_(self) -> Floats:
+        return self._fitted.intercept_
+
+    @property
+    def terms_(self) -> list[str]:
+        return self._fitted.terms_
+
+    @property
+    def _fitted(self) -> Model:
+        if "model_" not in vars(self):
+            raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
+        return self.model_
+
+    def _checked(self, X: Any, reset: bool = False) -> Any:
+        """Arrays are converted as scikit-learn does. Values are checked as they are read."""
+        if not is_plain_array(X) or (not reset and "feature_names_in_" in vars(self)):
+            return X
+        try:
+            return validate_data(self, X, reset=reset, accept_sparse=True, ensure_all_finite=False)
+        except ValueError as error:
+            mixed = " Pass mixed data as a table." if "string" in str(error) else ""
+            raise DataError(f"{error}{mixed}") from None
+
+    def _checked_labels(self, y: Any) -> Any:
+        if y is None:
+            name = type(self).__name__
+            raise DataError(f"{name} requires y to be passed, but the target y is None.")
+        shape = np.shape(y[:1]) if isinstance(y, list) else getattr(y, "shape", ())
+        return column_or_1d(y, warn=True) if shape[1:] == (1,) else y
+
+    def _note_columns(self, data: Dataset) -> None:
+        table = data.sample.table
+        if isinstance(table, Frame):
+            self.n_features_in_ = len(table.columns)
+            self.feature_names_in_ = np.array(table.columns.names, object)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = tags.input_tags.allow_nan = True
+        return tags
+
+
+@dataclass(kw_only=True, eq=False, repr=False)
+class TextbookEstimator(Estimator):
+    ngrams: int = TextbookSettings.ngrams
+    char_ngrams: int | None = None
+    binary: bool = TextbookSettings.binary
+    min_count: int = TextbookSettings.min_count

@@ -1,0 +1,117 @@
+"""One of several levels: p(x) = share_x"""
+
+from dataclasses import dataclass
+from itertools import compress, pairwise
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.arrays import Codes, Flags, Floats, Indices
+from obverse.families.family import Draws, Family, Smoothing, Totals, class_columns, log_shares
+from obverse.features.categories import Categories, level_offsets
+from obverse.kernel import kernel
+from obverse.tables.labels import Labelled
+from obverse.tables.table import BLANK, Levels
+
+
+@dataclass(frozen=True, eq=False)
+class LevelCounts(Totals):
+    levels: Levels
+    counts: Floats  # [levels of all columns, classes]
+
+    def __post_init__(self) -> None:
+        if self.counts.ndim != 2 or len(self.counts) != sum(map(len, self.levels)):
+            raise ValueError("each level must have its counts")
+
+    def __add__(self, other: "LevelCounts") -> "LevelCounts":
+        if self.levels == other.levels:
+            return LevelCounts(self.levels, self.counts + other.counts)
+        pairs = zip(self.levels, other.levels, strict=True)
+        levels = tuple(tuple(dict.fromkeys(ours + theirs)) for ours, theirs in pairs)
+        return LevelCounts(levels, self._spread_over(levels) + other._spread_over(levels))
+
+    def __sub__(self, other: "LevelCounts") -> "LevelCounts":
+        rest = self + LevelCounts(other.levels, -other.counts)
+        rounding = np.abs(rest.counts) <= 1e-12 * self._spread_over(rest.levels)
+        return LevelCounts(rest.levels, np.where(rounding, 0.0, rest.counts)).seen()
+
+    def for_classes(self, classes: Codes) -> "LevelCounts":
+        return LevelCounts(self.levels, class_columns(self.counts, classes))
+
+    def spans(self) -> list[slice]:
+        return [slice(start, end) for start, end in pairwise(level_offsets(self.levels))]
+
+    def seen(self) -> "LevelCounts":
+        """The levels that have rows, sorted, so that the order of the rows does not show."""
+        occurs = self.counts.any(axis=1)
+        columns = zip(self.levels, self.spans(), strict=True)
+        levels = tuple(
+            tuple(sorted(compress(all_, occurs[span]), key=_order)) for all_, span in columns
+        )
+        return LevelCounts(levels, self._spread_over(levels))
+
+    def blanks(self) -> Flags:
+        return np.array([level == BLANK for levels in self.levels for level in levels], bool)
+
+    def _spread_over(self, levels: Levels) -> Floats:
+        rows = []
+        for ours, wanted, span in zip(self.levels, levels, self.spans(), strict=True):
+            places = {level: place for place, level in enumerate(ours, span.start)}
+            rows += [places.get(level, -1) for level in wanted]
+        return np.vstack([self.counts, np.zeros(self.counts.shape[1])])[rows]
+
+
+def _order(level: str) -> tuple[bool, int, str]:
+    """Whole numbers by size, then the rest by spelling."""
+    return not level.isdecimal(), len(level) if level.isdecimal() else 0, level
+
+
+class Categorical(Family[LevelCounts]):
+    name = "categorical"
+    holds = "category"
+
+    def gather(self, rows: Labelled) -> LevelCounts:
+        codes, levels = rows.table.categories(self.columns)
+        offsets = level_offsets(levels)
+        counts = np.zeros((rows.classes, offsets[-1]))
+        _add_counts(codes, offsets, rows.labels, rows.weights, counts)
+        return LevelCounts(levels, np.ascontiguousarray(counts.T))
+
+    def feature(self, totals: LevelCounts, rows: float) -> Categories:
+        seen = totals.seen()
+        return Categories(self.columns, seen.levels, seen.counts.sum(axis=1) / rows)
+
+    def weights(self, totals: LevelCounts, smoothing: Smoothing) -> tuple[Floats, Floats]:
+        seen = totals.seen()
+        weights, blanks = np.zeros_like(seen.counts), seen.blanks()
+        for span in seen.spans():
+            filled = span.start + np.flatnonzero(~blanks[span])  # a blank says nothing, so weighs 0
+            weights[filled] = log_shares(seen.counts[filled], smoothing.alpha)
+        return weights, np.zeros(weights.shape[1])
+
+    def parameters(self, totals: LevelCounts, smoothing: Smoothing) -> dict[str, Floats]:
+        shares = np.exp(self.weights(totals, smoothing)[0])
+        shares[totals.seen().blanks()] = np.nan
+        return {"share": shares}
+
+    def draw(self, totals: LevelCounts, smoothing: Smoothing, draws: Draws) -> list[NDArray[Any]]:
+        seen = totals.seen()
+        shares = self.parameters(seen, smoothing)["share"][:, draws.label]
+        shares = np.nan_to_num(shares, nan=1e-300)  # a blank is drawn only if there is nothing else
+        return [
+            draws.random.choice(
+                np.array(levels, object), draws.count, p=shares[span] / shares[span].sum()
+            )
+            for levels, span in zip(seen.levels, seen.spans(), strict=True)
+        ]
+
+
+@kernel
+def _add_counts(
+    codes: Codes, offsets: Indices, labels: Codes, weights: Floats, counts: Floats
+) -> None:
+    for row in range(len(codes)):
+        label, weight = np.uint64(labels[row]), weights[row]
+        for column in range(codes.shape[1]):
+            counts[label, np.uint64(offsets[column] + codes[row, column])] += weight

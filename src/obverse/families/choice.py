@@ -1,0 +1,140 @@
+"""Gives every column its family: the user's choice, or else a guess."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from obverse.errors import DataError, SettingError, listed, notice, suggestion
+from obverse.families.family import Bagging, Family
+from obverse.families.guess import IGNORE, guess_strings, zero_or_one
+from obverse.families.registry import FAMILIES
+from obverse.tables.date_parts import RHYTHMS, TREND
+from obverse.tables.frame import Frame, kind_of
+from obverse.tables.matrices import SparseArray
+from obverse.tables.table import Columns, Table
+
+AUTO = "auto"
+FamilyChoice = str | Mapping[Any, str]
+
+
+@dataclass(frozen=True)
+class Defaults:
+    """What a method takes for columns that the user says nothing of."""
+
+    numbers: str
+    bagging: Bagging
+    # Where only φ matters, 0/1 columns need no family apart, and an array can stay in one piece.
+    splits_arrays: bool = False
+
+
+def choose_families(
+    table: Table, choice: FamilyChoice, defaults: Defaults
+) -> tuple[Family[Any], ...]:
+    if isinstance(choice, str) and not isinstance(table, Frame):
+        # Millions of sparse columns are never looked at one by one.
+        name = _known(choice) if choice != AUTO else _for_whole_matrix(table, defaults)
+        if name and name != IGNORE:
+            return tuple(FAMILIES[name].over(table.columns, table, defaults.bagging))
+    columns = table.columns
+    kinds = _kinds(table)
+    names = _chosen(choice, columns, kinds)
+    _guess_the_rest(names, kinds, table, defaults)
+    groups = []
+    is_date = np.array([kind == "date" for kind in kinds])
+    for name in dict.fromkeys(names):
+        if name == IGNORE:
+            continue
+        has_it = np.array([one == name for one in names])
+        groups.append((name, columns.take(np.flatnonzero(has_it & ~is_date))))
+        for date in np.flatnonzero(has_it & is_date):
+            groups += _date_groups(name, columns.take([date]), table)
+    families = [
+        family
+        for name, group in groups
+        if len(group)
+        for family in FAMILIES[name].over(group, table, defaults.bagging)
+    ]
+    if not families:
+        raise DataError("No column is left to learn from. Name one with --family COLUMN=NAME.")
+    return tuple(families)
+
+
+def _known(name: object) -> str:
+    if name not in (choices := (*FAMILIES, AUTO, IGNORE)):
+        raise SettingError(f"There is no family {name!r}. {suggestion(name, choices)}")
+    return str(name)
+
+
+def holds(name: str) -> str:
+    """Whether a family holds a "number", a "category" or a "text". "auto" and "ignore" stay."""
+    return FAMILIES[name].holds if _known(name) in FAMILIES else name
+
+
+def for_all_columns(name: str, kinds: list[str]) -> list[str]:
+    """A family of numbers, named for all columns, leaves texts and categories as they are."""
+    spared = holds(name) == "number" and "number" in kinds
+    return [AUTO if spared and kind != "number" else name for kind in kinds]
+
+
+def _kinds(table: Table) -> list[str]:
+    if isinstance(table, Frame):
+        return [kind_of(arrow_type) for arrow_type in table.cells.schema.types]
+    return ["number"] * len(table.columns)
+
+
+def _for_whole_matrix(table: Table, defaults: Defaults) -> str | None:
+    if isinstance(table, SparseArray):
+        return defaults.numbers if table.cells.values.min(initial=0) < 0 else "multinomial"
+    return None if defaults.splits_arrays else defaults.numbers
+
+
+def _chosen(choice: FamilyChoice, columns: Columns, kinds: list[str]) -> list[str]:
+    if isinstance(choice, str):
+        return for_all_columns(choice, kinds)
+    names = [AUTO] * len(columns)
+    places = {name: place for place, name in enumerate(columns)}
+    for column, name in choice.items():
+        key = str(column) if columns.names or isinstance(column, str) else f"x{column}"
+        if key not in places:
+            hint = suggestion(key, places)
+            raise SettingError(f"family names {column!r}, which is not a column. {hint}")
+        names[places[key]] = _known(name)
+    return names
+
+
+def _guess_the_rest(names: list[str], kinds: list[str], table: Table, defaults: Defaults) -> None:
+    columns = table.columns
+    undecided = [place for place, name in enumerate(names) if name == AUTO]
+    alone = len(names) - names.count(IGNORE) == 1
+    whole = None if isinstance(table, Frame) else _for_whole_matrix(table, defaults)
+    for place in undecided:
+        if kinds[place] != "string":
+            names[place] = whole or defaults.numbers
+        elif _is_declared_category(table, place):
+            names[place] = "categorical"
+        else:
+            names[place] = guess_strings(
+                table.texts(columns.take([place])), columns.name(place), alone
+            )
+    if not whole and (numbers := [place for place in undecided if kinds[place] == "number"]):
+        for place in np.array(numbers)[zero_or_one(table, columns.take(numbers))]:
+            names[place] = "bernoulli"
+    if ids := [columns.name(place) for place in undecided if names[place] == IGNORE]:
+        notice(
+            f"Left out {listed(ids)}: different in almost every row, like an id. "
+            f"To keep it, use --family {ids[0]}=categorical or =text."
+        )
+
+
+def _is_declared_category(table: Table, place: int) -> bool:
+    return isinstance(table, Frame) and hasattr(table.cells.schema.types[place], "index_type")
+
+
+def _date_groups(name: str, date: Columns, table: Table) -> list[tuple[str, Columns]]:
+    """A date is a trend, and a category for each rhythm that varies."""
+    rhythms = [date.take([0], part) for part in RHYTHMS]
+    varying = [one for one in rhythms if len(set(table.categories(one)[1][0]) - {""}) > 1]
+    trend = [(name, date.take([0], TREND))] if holds(name) == "number" else []
+    return trend + [("categorical", rhythm) for rhythm in varying]

@@ -1,0 +1,86 @@
+"""A text as a bag of terms, drawn from one multinomial for each class."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.arrays import Codes, Floats
+from obverse.families.family import (
+    Bagging,
+    Draws,
+    Family,
+    Smoothing,
+    Totals,
+    class_columns,
+    log_shares,
+)
+from obverse.features.words import Words
+from obverse.tables.labels import Labelled
+from obverse.tables.table import Columns, Table
+from obverse.text.counts import TermCounts, count_terms
+
+
+@dataclass(frozen=True, eq=False)
+class WordCounts(Totals):
+    """Every term that was seen. `min_count` applies only later, so that these add exactly."""
+
+    terms: TermCounts
+
+    def __add__(self, other: "WordCounts") -> "WordCounts":
+        return WordCounts(self.terms + other.terms)
+
+    def __sub__(self, other: "WordCounts") -> "WordCounts":
+        return WordCounts(self.terms - other.terms)
+
+    def for_classes(self, classes: Codes) -> "WordCounts":
+        counts = class_columns(self.terms.counts, classes)
+        return WordCounts(TermCounts(self.terms.vocabulary, counts))
+
+
+@dataclass(frozen=True, eq=False)
+class Text(Family[WordCounts]):
+    bagging: Bagging
+
+    name = "text"
+    holds = "text"
+
+    @classmethod
+    def over(cls, columns: Columns, table: Table, bagging: Bagging) -> list[Self]:
+        return [cls(columns.take([index]), bagging) for index in range(len(columns))]
+
+    def gather(self, rows: Labelled) -> WordCounts:
+        texts, grams = rows.table.texts(self.columns), self.bagging.grams
+        return WordCounts(count_terms(texts, grams, rows.labels, rows.weights, rows.classes))
+
+    def feature(self, totals: WordCounts, rows: float) -> Words:
+        terms = self._frequent(totals)
+        frequencies = np.einsum("tc->t", terms.counts) / rows
+        grams, unit_length = self.bagging.grams, self.bagging.unit_length
+        return Words(self.columns, grams, terms.vocabulary, frequencies, unit_length)
+
+    def weights(self, totals: WordCounts, smoothing: Smoothing) -> tuple[Floats, Floats]:
+        counts = self._frequent(totals).counts
+        return log_shares(counts, smoothing.alpha), np.zeros(counts.shape[1])
+
+    def parameters(self, totals: WordCounts, smoothing: Smoothing) -> dict[str, Floats]:
+        return {"share": np.exp(self.weights(totals, smoothing)[0])}
+
+    def draw(self, totals: WordCounts, smoothing: Smoothing, draws: Draws) -> list[NDArray[Any]]:
+        """Single tokens by their unsmoothed counts: smoothing would lend other classes' words."""
+        tokens = np.flatnonzero(totals.terms.vocabulary.lengths() == 1)
+        counts = totals.terms.counts[tokens, draws.label]
+        if not counts.any():
+            return [np.full(draws.count, "", object)]
+        words = np.array(totals.terms.vocabulary.take(tokens).terms(), object)
+        lengths = draws.random.poisson(counts.sum() / draws.class_rows, draws.count)
+        drawn = draws.random.choice(words, lengths.sum(), p=counts / counts.sum())
+        return [np.array([" ".join(bag) for bag in np.split(drawn, lengths.cumsum()[:-1])], object)]
+
+    def _frequent(self, totals: WordCounts) -> TermCounts:
+        terms = totals.terms
+        if self.bagging.min_count == 1:  # a row of weight ½ still brings its words
+            return terms
+        kept = np.flatnonzero(terms.counts.sum(axis=1) >= self.bagging.min_count - 1e-9)
+        return TermCounts(terms.vocabulary.take(kept), terms.counts[kept])

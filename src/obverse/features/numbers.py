@@ -1,0 +1,129 @@
+"""φ for dense numbers: each measured from its centre, with an indicator for a blank."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.arrays import Flags, Floats, Indices
+from obverse.blocks.block import Part
+from obverse.blocks.dense import Dense
+from obverse.blocks.sparse import Sparse
+from obverse.features.feature import Feature, require_length
+from obverse.kernel import kernel
+from obverse.tables.matrices import densified
+from obverse.tables.table import Columns, Matrix, Surprises, Table, stored
+
+LARGEST = 1e150  # its square is still finite
+
+
+@dataclass(frozen=True, eq=False)
+class Numbers(Feature):
+    """The terms, each for all columns in turn: x − m, then (x − m)² and log x if asked, then blank.
+
+    Measured from zero instead, a timestamp's square would swamp every digit that matters.
+    """
+
+    centre: Floats
+    spread: Floats  # the standard deviation in training
+    blank_share: Floats
+    squared: bool = False
+    log_centre: Floats | None = None  # the mean of log x, if that is a term
+    bounds: tuple[float, float] = (-np.inf, np.inf)  # what the family allows
+
+    def __post_init__(self) -> None:
+        columns = len(self.columns)
+        require_length(columns, centre=self.centre, spread=self.spread, blanks=self.blank_share)
+        if self.log_centre is not None:
+            require_length(columns, log_centre=self.log_centre)
+
+    @property
+    def forms(self) -> list[str]:
+        """The name of each kind of term, with {} for the column."""
+        logged = self.log_centre is not None
+        return ["{}", *["{}²"] * self.squared, *["log {}"] * logged, "{} is blank"]
+
+    @property
+    def width(self) -> int:
+        return len(self.forms) * len(self.columns)
+
+    @property
+    def is_straight(self) -> bool:
+        return not self.squared and self.log_centre is None
+
+    def encode(self, table: Table, surprises: Surprises) -> tuple[Part, ...]:
+        values = densified(table.numbers(self.columns, surprises))
+        count_outside(self.bounds, values, self.columns, surprises)
+        logs: tuple[Part, ...] = ()
+        if self.log_centre is not None:
+            values = np.where(values > 0, values, np.nan)
+            logs = (Dense(np.log(values, dtype=np.float64), self.log_centre),)
+        blanks = Sparse.empty(*values.shape)
+        if has_blanks(values, self.columns, table):
+            rows, indices = np.nonzero(np.isnan(values))
+            starts = np.searchsorted(rows, np.arange(len(values) + 1))
+            blanks = Sparse(starts, indices.astype(np.int32), np.ones(len(rows)), values.shape[1])
+        return (Dense(values, self.centre, self.squared), *logs, blanks)
+
+    def terms(self) -> list[str]:
+        titles = [self.columns.title(index) for index in range(len(self.columns))]
+        return [form.format(title) for form in self.forms for title in titles]
+
+    def owners(self) -> Indices:
+        return np.tile(np.arange(len(self.columns)), len(self.forms))
+
+    def average(self) -> Floats:
+        average = np.zeros((len(self.forms), len(self.columns)))
+        if self.squared:
+            average[1] = self.spread**2 * (1 - self.blank_share)
+        average[-1] = self.blank_share
+        return average.ravel()
+
+    def shown(self) -> Flags:
+        shown = np.ones(self.width, bool)
+        shown[-len(self.columns) :] = self.blank_share > 0
+        return shown
+
+    def uncentre(self, weights: Floats) -> tuple[Floats, Floats]:
+        by_form = weights.reshape(len(self.forms), len(self.columns), -1).copy()
+        centre = self.centre[:, None]
+        constant = -by_form[0] * centre
+        if self.squared:
+            constant += by_form[1] * centre**2
+            by_form[0] -= 2 * by_form[1] * centre
+        if self.log_centre is not None:
+            constant -= by_form[-2] * self.log_centre[:, None]
+        by_form[-1] -= constant  # a blank now reads as 0, where it sat at the centre
+        return by_form.reshape(weights.shape), constant.sum(axis=0)
+
+
+def has_blanks(values: Matrix, columns: Columns, table: Table) -> bool:
+    """Whether any value is NaN. Infinity is refused."""
+    cells = stored(values)
+    if not _count_unusual(cells.ravel()):
+        return False
+    why = "which is too large to compute with. Make it a blank or a finite number."
+    table.refuse(columns, values, np.abs(cells) > np.float64(LARGEST), why)
+    return True
+
+
+@kernel
+def _count_unusual(values: NDArray[Any]) -> int:
+    count = 0
+    for cell in range(len(values)):
+        count += not abs(values[cell]) <= LARGEST
+    return count
+
+
+def count_outside(
+    bounds: tuple[float, float], values: Matrix, columns: Columns, surprises: Surprises
+) -> None:
+    low, high = bounds
+    if low == -np.inf and high == np.inf:
+        return
+    cells = stored(values)
+    if (outside := (cells < low) | (cells > high)).any():
+        where = values.indices[outside] if isinstance(values, Sparse) else np.nonzero(outside)[1]
+        for index, count in zip(*np.unique(where, return_counts=True), strict=True):
+            surprises["lay outside what their family holds", columns.name(index)] += int(count)

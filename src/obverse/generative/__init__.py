@@ -1,0 +1,1 @@
+"""Statistics in, weights out: the fit that maximises P(x, class)."""

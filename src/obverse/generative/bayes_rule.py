@@ -1,0 +1,37 @@
+"""Naive Bayes as weights and a bias.
+
+With p(x_j | c) = h(x_j) exp(η_jc·φ(x_j) − A(η_jc)), Bayes' rule gives
+
+    log P(c | x) = log P(c) − Σ_j A(η_jc) + Σ_j η_jc·φ(x_j) + a constant
+
+since h(x_j) is the same in every class. That is softmax(w·φ(x) + b).
+"""
+
+import numpy as np
+
+from obverse.arrays import Floats
+from obverse.families.family import ZERO_COUNT, Smoothing, log_shares
+from obverse.families.statistics import Families, Statistics
+
+
+def joint_parameters(
+    families: Families,
+    statistics: Statistics,
+    smoothing: Smoothing,
+    class_prior: Floats | None = None,
+) -> Floats:
+    """The weights with the bias as their last row. Two classes share one column, the log odds."""
+    if class_prior is None:
+        bias = log_shares(statistics.class_rows[:, None], smoothing.prior_rows)[:, 0]
+    else:
+        bias = np.log(np.maximum(class_prior, ZERO_COUNT))
+    rows = []
+    for family, totals in zip(families, statistics.totals, strict=True):
+        natural, log_normalizer = family.weights(totals, smoothing)
+        rows.append(_as_outputs(natural))
+        bias = bias - log_normalizer
+    return np.vstack([*rows, _as_outputs(bias[None])])
+
+
+def _as_outputs(by_class: Floats) -> Floats:
+    return by_class[:, 1:] - by_class[:, :1] if by_class.shape[1] == 2 else by_class

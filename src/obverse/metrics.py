@@ -1,0 +1,46 @@
+"""How good probabilities are. `labels` are places among the classes."""
+
+import numpy as np
+
+from obverse.arrays import Codes, Flags, Floats
+
+LEAST_PROBABILITY = 2.0**-52  # so that one impossible answer does not make the mean infinite
+
+
+def row_losses(probabilities: Floats, labels: Codes) -> Floats:
+    """−log P(the true class) for each row. A label of -1 is a class that the model lacks."""
+    truth = np.where(labels >= 0, probabilities[np.arange(len(labels)), labels], 0)
+    return -np.log(np.maximum(truth, LEAST_PROBABILITY))
+
+
+def log_loss(probabilities: Floats, labels: Codes, weights: Floats | None = None) -> float:
+    return float(np.average(row_losses(probabilities, labels), weights=weights))
+
+
+def accuracy(probabilities: Floats, labels: Codes, weights: Floats | None = None) -> float:
+    return float(np.average(probabilities.argmax(axis=1) == labels, weights=weights))
+
+
+def area_under_curve(scores: Floats, hits: Flags) -> float | None:
+    """The chance that a hit scores above a miss, with ties counting half."""
+    if hits.all() or not hits.any():
+        return None
+    misses, found = np.sort(scores[~hits]), scores[hits]
+    below = np.searchsorted(misses, found, "left") + np.searchsorted(misses, found, "right")
+    return float(below.mean() / (2 * len(misses)))
+
+
+def calibration_error(probabilities: Floats, labels: Codes, bins: int = 15) -> float:
+    """The mean gap between the top answer's probability and how often it is right."""
+    sure, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
+    places = np.minimum((sure * bins).astype(np.int64), bins - 1)
+    return float(np.abs(np.bincount(places, sure - right)).sum() / len(labels))
+
+
+def wilson_interval(successes: float, trials: float, z: float = 1.959964) -> tuple[float, float]:
+    """Wilson's (1927) interval for a share, 95% by default."""
+    if not trials:
+        return 0.0, 1.0
+    centre = (successes + z**2 / 2) / (trials + z**2)
+    half = z * np.sqrt(successes * (1 - successes / trials) + z**2 / 4) / (trials + z**2)
+    return max(0.0, float(centre - half)), min(1.0, float(centre + half))

@@ -1,0 +1,39 @@
+"""What a model remembers of how it was fitted. None of it is needed to predict."""
+
+from dataclasses import dataclass
+
+from obverse.arrays import Floats, Singles
+
+
+@dataclass(frozen=True)
+class HeldOutScore:
+    """How one method did on rows that it was neither fitted nor tuned on."""
+
+    method: str  # "baseline", "nb", "lr" or "blend"
+    rows: int
+    accuracy: float
+    log_loss: float
+
+
+@dataclass(frozen=True, eq=False)
+class Optimum:
+    """Where a discriminative fit ended."""
+
+    variance: Floats  # of the prior, shaped like a column of the parameters
+    converged: bool = True
+    losses: tuple[float, ...] = ()  # the objective at each iteration
+    references: tuple[int, ...] = ()  # the term of each category's reference level
+    separating: tuple[int, ...] = ()  # terms whose weights would grow without end
+    # The likelihood's curvature: in full where there are few terms, or else its diagonal.
+    hessian: Floats | None = None
+    diagonal: Singles | None = None
+    deviance: float | None = None  # −2 log likelihood, kept along with the full Hessian
+
+
+@dataclass(frozen=True, eq=False)
+class Record:
+    class_rows: Floats  # the summed weights of each class's training rows
+    held_out: tuple[HeldOutScore, ...] = ()
+    optimum: Optimum | None = None
+    notes: tuple[str, ...] = ()  # what training chose or gave up, in words for the user
+    pruned: bool = False

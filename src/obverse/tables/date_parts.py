@@ -1,0 +1,31 @@
+"""What a model can learn from a date: a trend, and the rhythms of the year, week and day."""
+
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from obverse.errors import DataError
+
+TREND = "days since 1970"
+RHYTHMS = ("month", "weekday", "hour")
+
+# Not the calendar module's names, which change with the locale.
+MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")
+WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
+
+
+def date_part(dates: pa.Array, part: str, name: str) -> pa.Array:
+    if pa.types.is_timestamp(dates.type) and dates.type.tz:
+        dates = pc.local_timestamp(dates)  # habits follow the clock on the wall
+    if dates.null_count == len(dates):
+        dates = pa.nulls(len(dates), pa.timestamp("s"))
+    try:
+        times = dates.cast(pa.timestamp("s"), safe=False)
+    except pa.ArrowException as error:
+        raise DataError(f"{name!r} held dates in training. Convert it to dates: {error}") from None
+    if part == "month":
+        return pa.array(MONTHS).take(pc.subtract(pc.month(times), 1))
+    if part == "weekday":
+        return pa.array(WEEKDAYS).take(pc.day_of_week(times))
+    if part == "hour":
+        return pc.hour(times)
+    return pc.divide(times.cast(pa.int64()).cast(pa.float64(), safe=False), 86400.0)

@@ -1,0 +1,117 @@
+"""A table of named columns, held in Arrow."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from obverse.arrays import Codes, Floats, Indices
+from obverse.errors import DataError, listed
+from obverse.tables.date_parts import date_part
+from obverse.tables.table import PIECE_BYTES, Columns, Levels, Surprises, Table, spelled
+
+YES = ("yes", "y", "true", "t")
+NO = ("no", "n", "false", "f")
+_NUMBER = r"^[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?$"
+
+
+def kind_of(arrow_type: pa.DataType) -> str:
+    """Whether a column of this type is a "number", a "date" or a "string"."""
+    types = pa.types
+    if types.is_timestamp(arrow_type) or types.is_date(arrow_type):
+        return "date"
+    numeric = (types.is_integer, types.is_floating, types.is_decimal, types.is_boolean)
+    return "number" if any(test(arrow_type) for test in numeric) else "string"
+
+
+@dataclass(frozen=True, eq=False)
+class Frame(Table):
+    cells: pa.Table
+
+    @cached_property
+    def columns(self) -> Columns:
+        return Columns(np.arange(self.cells.num_columns), tuple(self.cells.column_names))
+
+    def arrays(self, columns: Columns) -> list[pa.Array]:
+        """The columns, matched by name."""
+        places = [self.cells.schema.get_field_index(name) for name in columns]
+        if missing := [name for name, place in zip(columns, places, strict=True) if place < 0]:
+            raise DataError(
+                f"{self.source or 'The data'} lacks {listed(missing)}, which the model needs. "
+                f"Its columns are {listed(self.cells.column_names)}."
+            )
+        arrays = [_whole(self.cells.column(place)) for place in places]
+        if columns.date_part:
+            named = zip(arrays, columns, strict=True)
+            return [date_part(array, columns.date_part, name) for array, name in named]
+        return arrays
+
+    def numbers(self, columns: Columns, surprises: Surprises | None = None) -> Floats:
+        values = np.empty((len(columns), self.rows))
+        for index, array in enumerate(self.arrays(columns)):
+            if kind_of(array.type) != "number":
+                array = self._parsed(array, columns.name(index), surprises)
+            values[index] = array.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        return np.ascontiguousarray(values.T)
+
+    def _parsed(self, array: pa.Array, name: str, surprises: Surprises | None) -> pa.Array:
+        """Strings as numbers, with yes as 1 and no as 0."""
+        words = pc.utf8_lower(pc.utf8_trim_whitespace(array.cast(pa.large_string())))
+        numbers = pc.if_else(pc.match_substring_regex(words, _NUMBER), words, None).cast("float64")
+        for spellings, number in ((YES, 1.0), (NO, 0.0)):
+            numbers = pc.if_else(pc.is_in(words, pa.array(spellings)), number, numbers)
+        unreadable = pc.and_(numbers.is_null(), pc.not_equal(words, "").fill_null(False))
+        if surprises is not None:
+            surprises["could not be read as numbers and were taken as blank", name] += (
+                unreadable.true_count
+            )
+        elif (row := pc.index(unreadable, True).as_py()) >= 0:
+            raise DataError(
+                f"{self.place(row)}: {name!r} is {str(array[row].as_py())[:60]!r}, which is not "
+                f"a number, a yes or a no. Try --family {name}=categorical."
+            )
+        return numbers
+
+    def categories(self, columns: Columns) -> tuple[Codes, Levels]:
+        codes = np.empty((len(columns), self.rows), np.int32)
+        levels = []
+        for index, array in enumerate(self.arrays(columns)):
+            codes[index], names = code_levels(array)
+            levels.append(names)
+        return np.ascontiguousarray(codes.T), tuple(levels)
+
+    def texts(self, columns: Columns) -> pa.Array:
+        [array] = self.arrays(columns)
+        if pa.types.is_floating(array.type):  # pandas holds a column of missing texts as NaN
+            array = pc.if_else(pc.is_nan(array), None, array)
+        return array.cast(pa.large_string())
+
+    def _cells(self, rows: slice | Indices) -> dict[str, Any]:
+        return {"cells": self.cells[rows] if isinstance(rows, slice) else self.cells.take(rows)}
+
+    def _rows_per_piece(self) -> int:
+        # Arrow is asked column by column, so a piece has enough rows to be worth the asking.
+        by_size = 3 * PIECE_BYTES * self.rows // max(1, self.cells.nbytes)
+        return max(by_size, min(self.cells.num_columns, 4096))
+
+
+def code_levels(array: pa.Array) -> tuple[Codes, tuple[str, ...]]:
+    """Number the distinct values by first appearance, and spell each."""
+    if pa.types.is_dictionary(array.type):
+        array = array.dictionary_decode()
+    if pa.types.is_null(array.type):
+        array = array.cast(pa.large_string())
+    coded = array.dictionary_encode(null_encoding="encode")
+    names = [spelled(value) for value in coded.dictionary.to_pylist()]
+    codes = coded.indices.to_numpy()
+    if len(distinct := dict.fromkeys(names)) < len(names):  # a null, a NaN and "" are all blank
+        places = {name: place for place, name in enumerate(distinct)}
+        codes = np.array([places[name] for name in names], np.int32)[codes]
+    return codes, tuple(distinct)
+
+
+def _whole(column: pa.ChunkedArray) -> pa.Array:
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()

@@ -1,0 +1,181 @@
+"""Whatever was passed as X, as a Table."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from obverse.arrays import Indices
+from obverse.blocks.sparse import Sparse
+from obverse.errors import DataError, counted, listed
+from obverse.tables.frame import Frame, kind_of
+from obverse.tables.matrices import Array, SparseArray, densified
+from obverse.tables.schema import Column, Schema
+from obverse.tables.table import Table, spelled
+
+TEXT = "text"  # the name that a bare list of texts goes by
+
+
+def as_table(X: Any, schema: Schema | None = None) -> Table:
+    """X as a table. With a model's schema, X that has no names is given the model's."""
+    table = X if isinstance(X, Table) else _table(X, schema)
+    return table if schema is None else _matched(table, schema)
+
+
+def is_plain_array(X: Any) -> bool:
+    """Whether X is neither a frame nor texts, and so has only numbers and no names."""
+    return not (isinstance(X, Table) or _is_frame(X) or _is_texts(X))
+
+
+def from_arrow(cells: pa.Table, row_numbers: range | Indices, source: str = "") -> Table:
+    if cells.num_columns == 1 and pa.types.is_map(cells.schema.types[0]):
+        return SparseArray(row_numbers, _sparse_column(cells), source=source)
+    if repeated := [name for name, count in Counter(cells.column_names).items() if count > 1]:
+        raise DataError(f"Several columns are named {listed(repeated)}. Rename them.")
+    for index, field in enumerate(cells.schema):
+        if pa.types.is_string_view(field.type):  # from polars; few of Arrow's functions take it
+            cells = cells.set_column(index, field.name, cells[index].cast(pa.large_string()))
+    return Frame(row_numbers, cells, source=source)
+
+
+def schema_of(table: Table) -> Schema:
+    """What a file must hold for a model that was trained in Python."""
+    if isinstance(table, SparseArray):
+        return Schema((Column("features", "sparse", width=table.cells.width),), target=None)
+    if isinstance(table, Frame):
+        columns = [Column(field.name, kind_of(field.type)) for field in table.cells.schema]
+        return Schema(tuple(columns), target=None)
+    return Schema(tuple(Column(name, "number") for name in table.columns), target=None)
+
+
+def _is_frame(X: Any) -> bool:
+    return (isinstance(X, Mapping) and not hasattr(X, "tocsr")) or hasattr(X, "columns")
+
+
+def _is_texts(X: Any) -> bool:
+    if isinstance(X, pa.Array | pa.ChunkedArray):
+        return kind_of(X.type) == "string"
+    if isinstance(X, list | tuple) or (len(getattr(X, "shape", ())) == 1 and not hasattr(X, "nnz")):
+        values = (value for value in X if not _is_missing(value))
+        return isinstance(next(values, ""), str)
+    return False
+
+
+def _is_missing(value: Any) -> bool:
+    is_nan = isinstance(value, float) and value != value
+    return value is None or is_nan or type(value).__name__ in ("NAType", "NaTType")
+
+
+def _table(X: Any, schema: Schema | None) -> Table:
+    if isinstance(X, str):
+        raise DataError("X is one string. Pass a list of texts, or obverse.read(path) for a file.")
+    if hasattr(X, "tocsr"):
+        return _sparse(X)
+    if _is_frame(X):
+        cells = _arrow_table(X)
+    elif _is_texts(X):
+        cells = pa.table({_text_name(X, schema): _arrow_array(X)})
+    else:
+        return _dense(X)
+    return from_arrow(cells, range(cells.num_rows))
+
+
+def _text_name(X: Any, schema: Schema | None) -> str:
+    if schema is None:
+        return name if isinstance(name := getattr(X, "name", None), str) and name else TEXT
+    names = schema.names
+    if len(names) > 1:
+        raise DataError(f"The model needs a table with {listed(names)}, not a list of texts.")
+    return names[0] if names else TEXT
+
+
+def _arrow_table(X: Any) -> pa.Table:
+    if hasattr(X, "items"):  # pandas, or a dict: column by column leaves the index behind
+        named = [(str(name), _arrow_array(values)) for name, values in X.items()]
+        if len({len(values) for _, values in named}) > 1:
+            raise DataError("The columns of X differ in length.")
+        return pa.table([values for _, values in named], [name for name, _ in named])
+    cells = pa.table(X)
+    index = (cells.schema.pandas_metadata or {}).get("index_columns", [])
+    return cells.drop_columns([name for name in cells.column_names if name in index])
+
+
+def _arrow_array(values: Any) -> pa.Array | pa.ChunkedArray:
+    if isinstance(values, pa.Array | pa.ChunkedArray):
+        return values
+    if hasattr(values, "to_arrow"):
+        return values.to_arrow()
+    try:
+        return pa.array(values, from_pandas=True)
+    except (pa.ArrowException, UnicodeError, OverflowError):  # mixed types, or broken Unicode
+        texts = (None if _is_missing(value) else spelled(value) for value in values)
+        mended = [text and text.encode(errors="replace").decode() for text in texts]
+        return pa.array(mended, pa.large_string())
+
+
+def _dense(X: Any) -> Array:
+    try:
+        cells = np.asarray(X)
+        if cells.dtype.kind == "c":
+            raise ValueError("it holds complex numbers")
+        if cells.dtype.kind not in "iuf" or cells.dtype.char in "eg" or not cells.dtype.isnative:
+            cells = cells.astype(np.float64)
+    except ValueError as error:
+        raise DataError(
+            f"X is no array of numbers ({error}). Pass mixed data as a table."
+        ) from None
+    if cells.ndim != 2 or not cells.shape[1]:
+        raise DataError(f"X has shape {cells.shape}. Reshape it into rows and columns.")
+    return Array(range(len(cells)), cells)
+
+
+def _sparse(X: Any) -> SparseArray:
+    from scipy import sparse
+
+    try:
+        # A new object over the same arrays, so that nothing stale is believed about them.
+        given = X.tocsr()
+        matrix = sparse.csr_array((given.data, given.indices, given.indptr), given.shape)
+        matrix.check_format(full_check=True)  # kernels check no bounds
+    except ValueError as error:
+        raise DataError(f"X is not a valid sparse matrix: {error}.") from None
+    if not matrix.has_canonical_format:
+        matrix = matrix.astype(np.float64)  # a copy
+        matrix.sum_duplicates()
+    return SparseArray(range(matrix.shape[0]), Sparse.from_scipy(matrix))
+
+
+def _sparse_column(cells: pa.Table) -> Sparse:
+    column = cells.column(0).combine_chunks()
+    starts = column.offsets.to_numpy().astype(np.int64)
+    entries = slice(starts[0], starts[-1])
+    indices = column.keys.to_numpy()[entries].astype(np.int32)
+    values = column.items.to_numpy(zero_copy_only=False)[entries].astype(np.float64)
+    width = int((cells.schema.field(0).metadata or {}).get(b"width", indices.max(initial=0) + 1))
+    if len(indices) and not 0 <= indices.min() <= indices.max() < width:
+        raise DataError(f"{cells.column_names[0]!r} has an index outside its {width} columns.")
+    return Sparse(starts - starts[0], indices, values, width)
+
+
+def _matched(table: Table, schema: Schema) -> Table:
+    """Where either side has no names, columns are matched by position and must be as many."""
+    kinds = [column.kind for column in schema.columns]
+    width = schema.columns[0].width if kinds == ["sparse"] else len(kinds)
+    unnamed = kinds == ["sparse"] or schema.names == tuple(f"x{place}" for place in range(width))
+    if isinstance(table, Frame):
+        if not unnamed or table.cells.num_columns != width or "x0" in table.cells.column_names:
+            return table
+        cells = table.cells.rename_columns([f"x{place}" for place in range(width)])
+        return Frame(table.row_numbers, cells, source=table.source)
+    if len(table.columns) != width:
+        needed = counted(width, "column") + ("" if unnamed else f": {listed(schema.names)}")
+        raise DataError(
+            f"X has {counted(len(table.columns), 'column')} of numbers, but the model needs "
+            f"{needed}. Pass the same kind of data as in training."
+        )
+    if unnamed:
+        return table
+    cells = pa.table(list(densified(table.numbers(table.columns)).T), list(schema.names))
+    return Frame(table.row_numbers, cells, source=table.source)

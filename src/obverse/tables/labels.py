@@ -1,0 +1,159 @@
+"""Rows with their labels and weights."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from numpy.typing import NDArray
+
+from obverse.arrays import Codes, Floats, Indices
+from obverse.errors import DataError, SettingError, counted, listed, suggestion
+from obverse.tables.table import Table, spelled
+
+Classes = NDArray[Any]  # sorted, in the type that the labels came in
+
+
+@dataclass(frozen=True, eq=False)
+class Labelled:
+    table: Table
+    labels: Codes
+    weights: Floats
+    classes: int
+    groups: Codes | None = None  # rows of one group are held out together
+    order: Codes | None = None  # each row's rank in time; only later rows are held out
+
+    def take(self, rows: slice | Indices) -> "Labelled":
+        groups, order = (None if one is None else one[rows] for one in (self.groups, self.order))
+        table, labels, weights = self.table.take(rows), self.labels[rows], self.weights[rows]
+        return Labelled(table, labels, weights, self.classes, groups, order)
+
+    def arranged(self, groups: Any, order: Any) -> "Labelled":
+        """The same rows, with the user's groups and time order."""
+        groups, order = _ranks(groups, "groups", self.table), _ranks(order, "order", self.table)
+        return replace(self, groups=groups, order=order)
+
+    def pieces(self) -> list["Labelled"]:
+        return [self.take(rows) for rows in self.table.cuts()]
+
+    def pooled(self) -> "Labelled":
+        """The same rows, all in one class."""
+        return replace(self, labels=np.zeros_like(self.labels), classes=1)
+
+    def class_rows(self) -> Floats:
+        return np.bincount(self.labels, self.weights, self.classes).astype(np.float64)
+
+
+def code_labels(y: Any, table: Table) -> tuple[Classes, Codes]:
+    """The classes, and each row's place among them."""
+    labels = _one_per_row(y, "y", table)
+    if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 1 << 16:
+        small = labels.astype(np.intp, copy=False)  # counting is many times faster than sorting
+        present = np.bincount(small) > 0
+        codes = labels if present.all() else (np.cumsum(present) - 1)[small]
+        return np.flatnonzero(present).astype(labels.dtype), codes.astype(np.int32)
+    if labels.dtype.kind not in "biufUO":
+        raise DataError(f"Unknown label type {labels.dtype}. Labels are strings or whole numbers.")
+    try:
+        coded = pa.array(labels, from_pandas=True).dictionary_encode(null_encoding="encode")
+    except (pa.ArrowException, UnicodeError, OverflowError):
+        raise DataError("Unknown label type: y mixes types. Make each label one string.") from None
+    found, codes = coded.dictionary.to_pylist(), coded.indices.to_numpy()
+    for code, label in enumerate(found):
+        if problem := _problem(label):
+            raise DataError(f"{table.place(int(np.argmax(codes == code)))}: {problem}")
+    classes, places = np.unique(np.array(found, labels.dtype), return_inverse=True)
+    return classes, places.astype(np.int32)[codes]
+
+
+def _problem(label: object) -> str | None:
+    if not spelled(label).strip():
+        return "the label is blank (or NaN). Give the row a label, or leave it out."
+    if isinstance(label, float) and not label.is_integer():
+        return (
+            f"the label is {label:g}. Unknown label type: y looks like a continuous quantity, "
+            "not classes. Cut it into ranges, or pass strings to insist."
+        )
+    if not isinstance(label, str | int | float):
+        return f"Unknown label type {type(label).__name__}. Labels are strings or whole numbers."
+    return None
+
+
+def row_weights(sample_weight: Any, table: Table) -> Floats:
+    if sample_weight is None:
+        return np.ones(table.rows)
+    if np.isscalar(sample_weight):
+        sample_weight = np.full(table.rows, sample_weight)
+    weights = _one_per_row(sample_weight, "sample_weight", table).astype(np.float64)
+    if (bad := ~(np.isfinite(weights) & (weights >= 0))).any():
+        row = int(np.argmax(bad))
+        raise DataError(f"{table.place(row)}: the weight is {weights[row]:g}. Give 0 or more.")
+    if table.rows and not weights.any():
+        raise DataError("Every sample_weight is zero, so there is nothing to learn from.")
+    return weights
+
+
+def _ranks(values: Any, name: str, table: Table) -> Codes | None:
+    if values is None:
+        return None
+    try:
+        array = pa.array(_one_per_row(values, name, table), from_pandas=True)
+    except pa.ArrowException:
+        raise DataError(
+            f"{name} mixes types. Give all strings, all numbers or all dates."
+        ) from None
+    if array.null_count:
+        row = pc.index(array.is_null(), True).as_py()
+        raise DataError(f"{table.place(row)}: {name} is blank. Give every row a value.")
+    return pc.rank(array, tiebreaker="dense").to_numpy().astype(np.int32) - 1
+
+
+def _one_per_row(values: Any, name: str, table: Table) -> NDArray[Any]:
+    array = np.asarray(values)
+    if array.dtype.kind == "U" and isinstance(values, list) and set(map(type, values)) != {str}:
+        array = np.array(values, object)  # NumPy would have spelled a missing label "nan"
+    if array.shape != (table.rows,):
+        raise DataError(
+            f"X has {counted(table.rows, 'row')}, but {name} has shape {array.shape}. "
+            "Give one value for each row."
+        )
+    return array
+
+
+def find_classes(labels: Iterable[Any], classes: Classes) -> Codes:
+    """Each label's place among the classes, or -1. A file's "1" finds the class 1."""
+    names = [spelled(label) for label in classes]
+    loose = {name.strip().casefold(): place for place, name in enumerate(names)}
+    exact = {name: place for place, name in enumerate(names)}
+    wanted = [spelled(label) for label in labels]
+    places = [exact.get(name, loose.get(name.strip().casefold(), -1)) for name in wanted]
+    return np.array(places, np.int32)
+
+
+def find_class(label: Any, classes: Classes, setting: str) -> int:
+    """The place of a class that the user named in a setting."""
+    [place] = find_classes([label], classes)
+    if place < 0:
+        hint = suggestion(label, map(spelled, classes))
+        raise SettingError(f"{setting} names {spelled(label)!r}, which is not a class. {hint}")
+    return int(place)
+
+
+def class_shares(given: Any, classes: Classes, setting: str) -> Floats:
+    """The user's share for every class: a dict by class, or a list in the order of the classes."""
+    if isinstance(given, Mapping):
+        places = [find_class(label, classes, setting) for label in given]
+        by_place = dict(zip(places, given.values(), strict=True))
+        given = [by_place[place] for place in sorted(by_place)]
+    try:
+        shares = np.array(given, np.float64)
+    except (TypeError, ValueError):
+        shares = np.zeros(0)
+    if shares.shape != classes.shape or not (shares.min() >= 0 and abs(shares.sum() - 1) < 0.011):
+        raise SettingError(
+            f"{setting} is {given!r}. Give shares that add up to 1, one for each of "
+            f"{listed(map(spelled, classes))}."
+        )
+    return shares / shares.sum()

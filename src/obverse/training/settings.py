@@ -1,0 +1,173 @@
+"""One frozen class of settings for each method. Both faces take their defaults from here."""
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from numbers import Integral, Real
+from os import PathLike, fspath
+from typing import Any, ClassVar
+
+import numpy as np
+
+from obverse.errors import SettingError, suggestion
+from obverse.families.choice import AUTO, Defaults, FamilyChoice
+from obverse.families.family import Bagging, Smoothing
+from obverse.tables.table import spelled
+from obverse.text.grams import Grams
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    method: ClassVar[str]
+
+    family: FamilyChoice = AUTO
+    class_weight: str | Mapping[Any, float] | None = None
+    positive: Any = None
+    precision: float | None = None
+    cost: Any = None
+    embed: str | None = None
+    max_size: int | str | None = None
+    memory: int | str | None = None
+    n_jobs: int | None = None
+    random_state: int = 0
+
+    def __post_init__(self) -> None:
+        self._require("family", isinstance(self.family, str | Mapping), "a name or a dict of names")
+        balanced = isinstance(self.class_weight, str) and self.class_weight == "balanced"
+        by_class = isinstance(self.class_weight, Mapping | None)
+        self._require("class_weight", balanced or by_class, "'balanced' or a dict by class")
+        if self.precision is not None:
+            self._require("precision", _within(self.precision, 1e-9, 1), "a share such as 0.95")
+        if self.n_jobs is not None:
+            self._require("n_jobs", isinstance(self.n_jobs, Integral), "a number of threads")
+        if self.random_state is not None:
+            self._require("random_state", _whole(self.random_state, 0), "a whole number, 0 or more")
+
+    def _require(self, name: str, holds: bool, wanted: str) -> None:
+        if not holds:
+            raise SettingError(f"{name} is {getattr(self, name)!r}. Give {wanted}.")
+
+    def defaults(self) -> Defaults:
+        """The families and terms for columns that the user says nothing of."""
+        raise NotImplementedError
+
+    def stored(self) -> dict[str, Any]:
+        """As a model keeps them. Threads and memory belong to a machine, not to a model."""
+        names = (field.name for field in fields(self) if field.name not in ("n_jobs", "memory"))
+        return {name: _plain(getattr(self, name)) for name in names}
+
+
+@dataclass(frozen=True, kw_only=True)
+class TextbookSettings(Settings):
+    ngrams: int = 1
+    char_ngrams: int | None = None
+    binary: bool = False
+    min_count: int = 1
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self._require("min_count", _whole(self.min_count, 1), "a whole number, 1 or more")
+        self.bagging()
+
+    def bagging(self) -> Bagging:
+        return Bagging(Grams(self.ngrams, self.char_ngrams, self.binary), int(self.min_count))
+
+
+@dataclass(frozen=True, kw_only=True)
+class NaiveBayesSettings(TextbookSettings):
+    method = "nb"
+
+    alpha: float = 1.0
+    prior_rows: float = 0
+    class_prior: Any = None
+    calibrate: bool = False
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        for name in ("alpha", "prior_rows"):
+            self._require(name, _within(getattr(self, name), 0, 1e100), "a number, 0 or more")
+
+    def defaults(self) -> Defaults:
+        return Defaults("gaussian", self.bagging(), splits_arrays=True)
+
+    def smoothing(self) -> Smoothing:
+        return Smoothing(float(self.alpha), float(self.prior_rows))
+
+
+@dataclass(frozen=True, kw_only=True)
+class LogisticSettings(TextbookSettings):
+    method = "lr"
+
+    C: float | str = 1.0
+    l1_ratio: float = 0.0
+    solver: str = AUTO
+    step: float | None = None
+    tol: float | None = None
+    max_iter: int | None = None
+    firth: bool = False
+    reference: Mapping[Any, Any] | None = None
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        usable = self.C == AUTO or _within(self.C, 1e-100, math.inf)
+        self._require("C", usable, "a number above 0, inf for no penalty, or 'auto'")
+        self._require("l1_ratio", _within(self.l1_ratio, 0, 1), "a number from 0 to 1")
+        self._require("solver", self.solver in (AUTO, "gd"), "'auto' or 'gd'")
+        if self.step is not None:
+            self._require("step", _within(self.step, 1e-300, 1e300), "a number above 0")
+            self._require("solver", self.solver == "gd", "'gd', the only solver that takes a step")
+        if self.tol is not None:
+            self._require("tol", _within(self.tol, 0, 1e300), "a number, 0 or more")
+        if self.max_iter is not None:
+            self._require("max_iter", _whole(self.max_iter, 1), "a whole number, 1 or more")
+        by_column = isinstance(self.reference, Mapping | None)
+        self._require("reference", by_column, "a dict of levels by column")
+
+    def defaults(self) -> Defaults:
+        return Defaults("gaussian-shared", self.bagging())
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlendSettings(Settings):
+    method = "blend"
+
+    def defaults(self) -> Defaults:
+        grams = Grams(ngrams=2, char_ngrams=4, binary=True)
+        return Defaults("gaussian-shared", Bagging(grams, unit_length=True))
+
+
+METHODS: dict[str, type[Settings]] = {
+    kind.method: kind for kind in (BlendSettings, NaiveBayesSettings, LogisticSettings)
+}
+
+
+def settings_for(method: str, values: Mapping[str, Any]) -> Settings:
+    """A method's settings from those given by name, as a command or a saved model has them."""
+    if method not in METHODS:
+        raise SettingError(f"There is no method {method!r}. {suggestion(method, METHODS)}")
+    for name in values.keys() - _names(METHODS[method]):
+        takers = " or ".join(other for other, kind in METHODS.items() if name in _names(kind))
+        raise SettingError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
+    return METHODS[method](**values)
+
+
+def _names(kind: type[Settings]) -> set[str]:
+    return {field.name for field in fields(kind)}
+
+
+def _within(value: Any, low: float, high: float) -> bool:
+    return isinstance(value, Real) and low <= float(value) <= high
+
+
+def _whole(value: Any, least: int) -> bool:
+    return isinstance(value, Integral) and int(value) >= least
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, Mapping):
+        return {spelled(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, list | tuple) or np.ndim(value):
+        return tuple(map(_plain, value))
+    if isinstance(value, PathLike):
+        return fspath(value)
+    return value.item() if isinstance(value, np.generic) else value
