@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from obverse.errors import DataError, listed, suggestion
 from obverse.tables.contents import Batch, Contents, Request
-from obverse.tables.names import match_names
+from obverse.tables.names import is_placeholder, match_names
 from obverse.tables.schema import Schema
 
 
@@ -22,7 +22,7 @@ def aligned(contents: Contents, schema: Schema, request: Request) -> Iterator[Ba
             if target and contents.label and contents.label not in found.values():
                 found.setdefault(target[0], contents.label)
             if not schema.header:
-                found = _only_text(batch, schema, request) | found
+                found = _in_order(batch, schema, request) | found
         names = {theirs: ours for ours, theirs in found.items()}
         columns = {
             names.get(name, name): cells
@@ -32,13 +32,13 @@ def aligned(contents: Contents, schema: Schema, request: Request) -> Iterator[Ba
         yield replace(batch, columns=columns)
 
 
-def _only_text(batch: Batch, schema: Schema, request: Request) -> dict[str, str]:
+def _in_order(batch: Batch, schema: Schema, request: Request) -> dict[str, str]:
     """A model from a file with no header has no names to look for. Its order is all there is."""
     names = list(batch.columns)
     if match_names(schema.names, names):
         return {}
     for order in _orders(schema, request):
-        if len(order) == len(names) and all(name.startswith("column") for name in order):
+        if len(order) == len(names) and all(map(is_placeholder, order)):
             request.remarks.say("The model's columns have no names, so they go by position.")
             return dict(zip(order, names, strict=True))
     return {}

@@ -155,11 +155,14 @@ def mostly_unreadable(cells: pa.Array, parse: Parser) -> bool:
     # Multiples of the golden ratio are spread evenly, and fall into step with no pattern of rows.
     places = (np.arange(_SAMPLE) * 0.6180339887 % 1 * len(filled)).astype(np.int64)
     sample = Counter(cells.take(filled[np.unique(places)] if len(filled) else filled).to_pylist())
-    words = sum(n for cell, n in sample.items() if not is_blank(cell) and not _parse(cell, parse))
+    words = sum(
+        n for cell, n in sample.items() if not is_blank(cell) and not parse_cell(cell, parse)
+    )
     return words > 0.75 * _SAMPLE
 
 
-def _parse(cell: str, parse: Parser) -> Meaning | None:
+def parse_cell(cell: str, parse: Parser) -> Meaning | None:
+    """Parse a cell without its outer spaces, and with wide digits and odd spaces made plain."""
     cell = cell.strip()
     if len(cell) > _LONGEST_VALUE:
         return None
@@ -172,7 +175,7 @@ def read_each(cells: pa.Array, parse: Parser, spellings: Sequence[str]) -> Readi
     distinct = coded.dictionary.to_pylist()
     codes = coded.indices.fill_null(len(distinct)).to_numpy()
     counts = np.bincount(codes, minlength=len(distinct)).tolist()
-    meanings = _with_usual_unit([_parse(cell, parse) for cell in distinct], counts)
+    meanings = _with_usual_unit([parse_cell(cell, parse) for cell in distinct], counts)
     values = {spelling: np.full(len(distinct) + 1, np.nan) for spelling in spellings}
     misfits, units, ambiguous = Counter[str](), Counter[str](), ""
     for (code, meaning), spelling in product(enumerate(meanings), spellings):

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from obverse.arrays import Flags, Indices
 from obverse.blocks.threads import in_parallel
-from obverse.errors import DataError, counted
+from obverse.errors import DataError, counted, listed
 from obverse.tables.alignment import aligned, missing_columns
 from obverse.tables.cells import Reading, as_strings, as_text
 from obverse.tables.contents import Batch, Contents, Remarks, Request, excerpt
@@ -89,24 +89,27 @@ class Conversion:
 
     def _checked(self, batch: Batch) -> Batch:
         """A key may be missing from a record, but a column may not be missing from the file."""
-        schema, request = self._schema, self._request
-        needed = [*schema.names, *filter(None, [schema.target if request.labelled else None])]
+        target = [self._schema.target] if self._request.labelled and self._schema.target else []
         self._seen.update(batch.columns)
-        missing = [name for name in needed if name not in self._seen]
+        missing = [name for name in (*self._schema.names, *target) if name not in self._seen]
         if missing and self._contents.naming == "keys":
-            if not request.source.live:
-                self._seen.update(self._whole.columns)
-            # A stream's next record may have it, and so may another file of the training data.
-            if request.source.live or request.labelled:
-                optional = {column.name for column in schema.columns if column.has_blanks}
-                if len(missing) < len(needed) and optional.issuperset(set(missing) - self._seen):
-                    for name in set(missing) - self._seen:
-                        request.remarks.say(f"Read {name!r} as blank where records lack it.")
-                    self._seen.update(missing)
-            missing = [name for name in needed if name not in self._seen]
-        if missing:
+            self._seen.update(self._keys_elsewhere(missing))
+        if missing := [name for name in missing if name not in self._seen]:
             raise missing_columns(missing, list(batch.columns), self._place)
         return batch
+
+    def _keys_elsewhere(self, missing: list[str]) -> set[str]:
+        """Keys that later records have, or that training showed to be optional."""
+        source = self._request.source
+        later = set() if source.live else set(self._whole.columns)
+        optional = {column.name for column in self._schema.columns if column.has_blanks} - later
+        absent = [name for name in missing if name in optional]
+        # A stream cannot be looked through, and one of several training files may lack a key.
+        if len(absent) == len(self._schema.columns) or not (source.live or self._request.labelled):
+            return later
+        if absent:
+            self._request.remarks.say(f"Read {listed(absent)} as blank where records lack them.")
+        return later.union(absent)
 
     def _draft(self, item: tuple[Batch, int]) -> _Draft:
         batch, before = item

@@ -1,6 +1,7 @@
 """Training files become a schema, by decisions that hold for all of their rows."""
 
-from collections.abc import Callable, Mapping, Sequence
+import re
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import chain
 
@@ -34,16 +35,11 @@ def decide_schema(
         if kind not in (*KINDS, "ignore"):
             raise SettingError(f"{kind!r} is not a kind of column. {suggestion(kind, KINDS)}")
     first, target, known = _survey_first(requests[0], open_contents(requests[0]), given)
-    files, survey = [first], Survey()
     header = first.contents.naming != "none" or bool(first.contents.kinds)
+    files, survey = [first], Survey()
     survey.add(first.survey)
     for request in requests[1:]:
-        columns = tuple(
-            Column(n, known.get(n, "").replace("ignore", "") or "string")
-            for n in survey.columns
-            if n != target and known.get(n) != "ignore"
-        )
-        so_far = Schema(columns, target, header=header, layout=tuple(survey.columns))
+        so_far = _provisional(survey, target, known, header)
         request = replace(request, target=target, schema=so_far)
         files.append(_survey_next(request, open_contents(request), so_far, known))
         survey.add(files[-1].survey)
@@ -55,22 +51,43 @@ def decide_schema(
     kinds, notes = decide_kinds(survey, known | ({target: "ignore"} if target else {}), header)
     for file in files:
         _check_columns(file, kinds, first)
-    columns = _columns(files, survey, kinds)
-    remarks = [
-        remark if len(files) == 1 else f"{file.request.source.name}: {remark}"
-        for file in files
-        for remark in file.request.remarks
-    ]
-    layout = [n for n, seen in survey.columns.items() if seen.filled or not is_placeholder(n)]
     return Schema(
-        columns,
+        _columns(files, survey, kinds),
         target,
         tuple(classes),
         first.request.options.keep_labels,
         header,
-        tuple(list(survey.columns)[: 1 + list(survey.columns).index(layout[-1])] if layout else ()),
-        (*remarks[:20], *label_notes, *notes),
+        _layout(survey),
+        (*_remarks(files), *label_notes, *notes),
     )
+
+
+def _provisional(
+    survey: Survey, target: str | None, known: Mapping[str, str], header: bool
+) -> Schema:
+    """Enough of a schema to find the first file's columns in the next."""
+    kinds = {name: known.get(name, "string") for name in survey.columns if name != target}
+    columns = tuple(Column(name, kind) for name, kind in kinds.items() if kind != "ignore")
+    return Schema(columns, target, header=header, layout=_layout(survey))
+
+
+def _layout(survey: Survey) -> tuple[str, ...]:
+    """Without the empty columns that a delimiter at the end of each row makes."""
+    names = list(survey.columns)
+    while names and is_placeholder(names[-1]) and not survey.columns[names[-1]].filled:
+        names.pop()
+    return tuple(names)
+
+
+def _remarks(files: list[_Surveyed]) -> Iterator[str]:
+    """Each remark once, with the files that it is about unless that is all of them."""
+    places: dict[str, list[str]] = {}
+    for file in files:
+        for remark in file.request.remarks:
+            places.setdefault(remark, []).append(file.request.source.name)
+    for remark, names in places.items():
+        is_general = len(files) == 1 or (len(names) == len(files) and not re.search(r"\d", remark))
+        yield remark if is_general else f"In {listed(names, 3)}: {remark}"
 
 
 def _survey_first(

@@ -19,10 +19,13 @@ _LEGACY = (
     *("iso8859-2", "koi8-r", "cp850", "cp866", "mac-roman"),
     *("gb18030", "big5hkscs", "cp932", "euc_jis_2004", "cp949"),
 )
-# In cp1252: signs of money and measure away from letters, and a word processor's punctuation.
-_WESTERN_SIGNS = re.compile(
-    rb"(?<![\x80-\xff])(?:(?<![A-Za-z])[\x80\xa2\xa3\xa5\xa7\xb1\xbd](?![A-Za-z])"
-    rb"|[\x85\x91-\x97\xa0\xb0])(?![\x80-\xff])"
+# In cp1252: signs of money and measure away from letters, a word processor's punctuation, and
+# those accented letters that are not also common letters of Central Europe or Turkey.
+_WESTERN = re.compile(
+    (
+        r"(?<![\x80-\xff])(?:(?<![A-Za-z])[€¢£¥§±½](?![A-Za-z])|[…‘’“”•–—\xa0°]"
+        r"|[àáâãäåçéêíîïñóôõöúüßÀÄÅÇÉÖÜ]{1,2})(?![\x80-\xff])"
+    ).encode("cp1252")
 )
 _ESCAPED_BYTES = re.compile("[\udc80-\udcff]")
 
@@ -48,9 +51,11 @@ def wide_encoding(start: bytes) -> str | None:
 
 def legacy_encoding(text: bytes) -> str:
     """The likeliest encoding of text that is not UTF-8."""
-    around = re.finditer(rb"[^\n\x80-\xff]{0,40}[\x80-\xff][^\n]{0,200}", _from_first_accent(text))
-    sample = b"\n".join(_whole_characters(match[0]) for match in islice(around, 200))
-    if _WESTERN_SIGNS.sub(b"", sample).isascii():
+    lines = islice((line for line in text.splitlines() if not line.isascii()), 200)
+    # Cut before a space, which is half of no character in any of these encodings.
+    around = (re.search(rb"[ -~]{0,60}[\x80-\xff].{0,300}[^ ]{0,999}", line) for line in lines)
+    sample = b"\n".join(match[0] for match in around if match)
+    if _WESTERN.sub(b"", sample).isascii():
         return "cp1252"
     import chardet
 
@@ -59,17 +64,6 @@ def legacy_encoding(text: bytes) -> str:
     # A few accents tell little, and most files that are not UTF-8 come from Western Windows.
     odds["cp1252"] = 1.15 * odds.get("cp1252", 0) + 1e-9
     return max(odds, key=odds.__getitem__)
-
-
-def _from_first_accent(text: bytes) -> bytes:
-    lines = (line for line in text.splitlines() if not line.isascii())
-    return b"\n".join(islice(lines, 200))[: 1 << 20]
-
-
-def _whole_characters(piece: bytes) -> bytes:
-    """A cut through a two-byte character would rule out the encodings that have them."""
-    run = len(piece) - len(piece.rstrip(bytes(range(128, 256))))
-    return piece[: len(piece) - run % 2] if len(piece) > 200 else piece
 
 
 def as_utf8(

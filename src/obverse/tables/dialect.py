@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
 
+from obverse.tables.cells import parse_cell
 from obverse.tables.contents import Request, excerpt
 from obverse.tables.layout import SAMPLE_ROWS, TITLE_ROWS, filled
 from obverse.tables.numbers import parse_number
@@ -132,8 +133,8 @@ def _merit(dialect: Dialect, text: str, request: Request) -> tuple[int, float]:
         for number, row in enumerate(rows[:TITLE_ROWS])
     )
     if dialect.delimiter == " ":
-        numbers = sum(len(cell) < 64 and bool(parse_number(cell)) for cell in rows[-1])
-        is_table = alike >= 0.9 * len(rows) and (2 * numbers >= width or known > 1)
+        numbers = sum(bool(parse_cell(cell, parse_number)) for cell in rows[-1])
+        is_table = alike >= 0.9 * (len(rows) - 1) and (2 * numbers >= width or known > 1)
         return (known, 0.35) if is_table else (-1, 0)
     return known, max(alike / len(rows), 0.31 if known else 0)
 
@@ -143,14 +144,12 @@ def _with_quoting(dialect: Dialect, text: str) -> Dialect:
     others = []
     if '\\"' in text:
         others.append(replace(dialect, backslashes=True))
-    if (
-        len(re.findall(f"'{re.escape(dialect.delimiter)}'", text[:9999]))
-        > text.count("\n", 0, 9999) / 2
-    ):
+    start = text[:10_000]
+    if 2 * start.count(f"'{dialect.delimiter}") > start.count("\n"):
         others.append(replace(dialect, quote="'"))
 
     def loose_quotes(dialect: Dialect) -> int:
         cells = (cell for row, _ in dialect.sample(text) for cell in row)
-        return sum(cell.lstrip().startswith(('"', "'")) for cell in cells)
+        return sum(bool(re.match(r"""\s*(?:"|'.*'\s*$)""", cell, re.DOTALL)) for cell in cells)
 
     return min([dialect, *others], key=loose_quotes) if others else dialect

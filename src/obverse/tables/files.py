@@ -90,6 +90,7 @@ class Files:
                 return self._held[request.source]
             return open_contents(request)
 
+        is_empty = True
         for source in self.sources:
             if labelled:
                 source.spool()
@@ -97,8 +98,11 @@ class Files:
             for chunk in Conversion(request, schema, labels, keep, reopen):
                 self._tell(request.remarks.sentences, source)
                 if len(chunk.rows):
+                    is_empty = False
                     yield chunk
             self._tell(request.remarks, source)
+        if is_empty:
+            self._tell(["There are no rows."], self.sources[0])
 
     def _tell(self, remarks: Iterable[str], source: Source) -> None:
         for remark in list(remarks):

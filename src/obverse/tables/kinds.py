@@ -53,12 +53,12 @@ def decide_kinds(
 
 def _kind(name: str, evidence: Evidence, header: bool, is_alone: bool) -> tuple[str, str]:
     numbers = evidence.numbers
-    if _fits(evidence.dates):
+    if _fits(evidence.dates) or (_fits(numbers) and _is_counted_date(name, evidence)):
         return "date", "date"
     if _fits(numbers) and sum(unit.islower() for unit in numbers.units) < 2:
         is_code = _is_code(name, evidence, header, is_alone)
         return ("string", "code") if is_code else ("number", "")
-    if not (numbers.read or numbers.unreadable):
+    if not evidence.filled:
         return "number", ""  # nothing but blanks
     return "string", "mixed" if numbers.read > numbers.unreadable else ""
 
@@ -69,10 +69,22 @@ def _fits(tally: Tally) -> bool:
     )
 
 
+def _words(name: str) -> str:
+    """'CustomerID' and 'customer_id' are 'customer id'."""
+    return " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+
+
+def _is_counted_date(name: str, evidence: Evidence) -> bool:
+    """A column that is called a date, of numbers like a spreadsheet's 45322 or like 20240131."""
+    spans = ((10_000, 70_000), (1900_01_01, 2100_12_31))
+    is_within = any(first <= evidence.low <= evidence.high <= last for first, last in spans)
+    return is_within and not evidence.numbers.units and _words(name).endswith("date")
+
+
 def _is_code(name: str, evidence: Evidence, header: bool, is_alone: bool) -> bool:
     if not evidence.whole or evidence.numbers.units or evidence.high == float("inf"):
         return False
-    words = " ".join(re.findall(r"[^\W_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name))).lower()
+    words = _words(name)
     # "Has phone" is a yes or no, and from 2^53 on a float cannot tell two ids apart.
     is_named = (_ID.search(words) or _GLUED_ID.fullmatch(words)) and evidence.high > 1
     if evidence.leading_zeros or is_named or 2**53 < evidence.low <= evidence.high < 2**64:

@@ -12,7 +12,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from obverse.errors import counted
-from obverse.tables.cells import as_text, is_blank, is_text, trimmed
+from obverse.tables.cells import as_text, is_blank, is_text, parse_cell, trimmed
 from obverse.tables.contents import Batch, Request
 from obverse.tables.dates import parse_date
 from obverse.tables.names import distinct_names, placeholder
@@ -23,6 +23,7 @@ Row = Sequence[str]
 SAMPLE_ROWS = 200
 TITLE_ROWS = 50  # the most that are looked through for a header
 _VOTING_COLUMNS = 200
+_LONGEST_NAME = 60  # of a column, when nothing else tells a header from data
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|sum|summe|gesamt|totaal|итого|合计|合計|总计) ?:?"
 )
@@ -90,8 +91,7 @@ def _unless_data(rows: Sequence[Row], first: int, top: int) -> int:
 
 
 def _is_value(cell: str) -> bool:
-    cell = cell.strip()
-    return len(cell) < 64 and bool(parse_number(cell) or parse_date(cell))
+    return bool(parse_cell(cell, parse_number) or parse_cell(cell, parse_date))
 
 
 def _columns(rows: Sequence[Row]) -> list[list[str]]:
@@ -113,21 +113,34 @@ def _names_numbers(row: Row, body: Sequence[Row]) -> bool:
 
 
 def _is_header(row: Row, body: Sequence[Row], request: Request) -> bool:
-    if request.recognises(row) or _names_numbers(row, body):
+    """Names stand out from their columns, and data is like the cells below it."""
+    if request.recognises(row):
         return True
     cells = [cell.strip() for cell in row]
-    counting = [cell for cell in cells if cell.isascii() and cell.isdigit() and len(cell) < 5]
-    if len(counting) > 2 and set(np.diff([int(cell) for cell in counting])) == {1}:
-        return not any(other[:2] == row[:2] for other in body)  # 0, 1, 2 or 2019, 2020, 2021
-    pairs = [(c, column) for c, column in zip(cells, _columns(body), strict=False) if c]
+    pairs = [(cell, column) for cell, column in zip(cells, _columns(body), strict=False) if cell]
     words = [(cell, column) for cell, column in pairs if not _is_value(cell)]
-    repeated = sum(cell in column and list(row) not in body for cell, column in words)
+    repeated = 0 if list(row) in body else sum(cell in column for cell, column in words)
     new = sum(cell not in column and 4 * len(set(column)) <= len(column) for cell, column in words)
+    has_values = any(map(_is_value, cells[:_VOTING_COLUMNS]))
+    if repeated > new and has_values:
+        return False
+    if _names_numbers(row, body) or _counts_up(cells, body):
+        return True
     if repeated != new:
         return new > repeated
-    if any(_is_value(cell) or len(cell) > 60 for cell in cells):
+    if has_values or max(map(len, cells)) > _LONGEST_NAME:
         return False
-    return request.schema is None or request.schema.header
+    if (schema := request.schema) is None:
+        return True
+    is_data = any(cell in schema.classes or cell.count(" ") > 2 for cell in cells)
+    return schema.header and not is_data
+
+
+def _counts_up(cells: Row, body: Sequence[Row]) -> bool:
+    """Columns may be named 0, 1, 2 or 2019, 2020, 2021."""
+    numbers = [int(cell) for cell in cells if re.fullmatch("[0-9]{1,4}", cell)]
+    counts = len(numbers) > 2 and all(b == a + 1 for a, b in pairwise(numbers))
+    return counts and bool(body) and not any(row[:2] == cells[:2] for row in body)
 
 
 def _is_units(row: Row, body: Sequence[Row]) -> bool:

@@ -25,7 +25,7 @@ _OTHER = {".": ",", ",": "."}
 _MONEY = r"[A-Z]{0,2}[$¢£¤¥₠-⃀฿]|USD|EUR|GBP|CHF|JPY|CNY|INR|CAD|AUD|SEK|NOK|DKK|PLN|Rs\.?|kr\.?"
 _NUMBER = re.compile(
     rf"(?P<sign>[-+]?) ?(?P<money>{_MONEY})? ?(?P<inner_sign>[-+]?)"
-    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?\.?)(?P<exponent>[eE][-+]?[0-9]+)?"
+    r"(?P<digits>[.,]?[0-9](?:[0-9.,' ]*[0-9])?[.,]?)(?P<exponent>[eE][-+]?[0-9]+)?"
     rf" ?(?:(?P<money_after>{_MONEY})|(?P<unit>%|°?[^\W\d_]{{1,10}}(?:/[a-zA-Z]{{1,3}})?|°))?"
     r"(?P<last_sign>-?)"
 )

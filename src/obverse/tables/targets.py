@@ -10,7 +10,7 @@ import pyarrow.compute as pc
 
 from obverse.errors import DataError, listed
 from obverse.tables import limits
-from obverse.tables.cells import as_text, is_blank, trimmed, without_blanks
+from obverse.tables.cells import as_text, is_blank, parse_cell, trimmed, without_blanks
 from obverse.tables.numbers import parse_number
 from obverse.tables.schema import Schema
 
@@ -42,11 +42,11 @@ def _key(label: str) -> str:
     key = _tidy(unicodedata.normalize("NFKC", label)).casefold()
     if re.fullmatch(r"[-+]?[0-9](\.[0-9]+)?e[-+][0-9]{2}", key) and float(key).is_integer():
         return str(int(float(key)))  # as NumPy saves labels
-    return re.sub(r"^\+(?=[0-9]+$)", "", key)
+    return re.sub(r"^\+(?=[0-9]+$)|(?<=\w)\.$", "", key)  # +1 is 1, and "spam." is "spam"
 
 
 def _is_number(label: str) -> bool:
-    return len(label) < 64 and parse_number(label.strip()) is not None
+    return parse_cell(label, parse_number) is not None
 
 
 def find_classes(counts: Mapping[str, int], keep_labels: bool) -> tuple[list[str], list[str]]:
@@ -86,7 +86,7 @@ def check_classes(classes: list[str], rows: int, target: str, place: str) -> Non
     if len(classes) <= _FEW_CLASSES / 2:
         return
     many, mostly_alone = len(classes) > _FEW_CLASSES, len(classes) > 0.8 * rows
-    meanings = [parse_number(label) if len(label) < 64 else None for label in classes]
+    meanings = [parse_cell(label, parse_number) for label in classes]
     values = [next(iter(meaning.values.values())) for meaning in meanings if meaning]
     if len(values) < 0.9 * len(classes):
         looks_like = "an id or text" if many and mostly_alone else ""

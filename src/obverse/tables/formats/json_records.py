@@ -23,11 +23,12 @@ def read(request: Request) -> Contents:
 
 
 def _batches(request: Request) -> Iterator[Batch]:
-    rows = 0
+    rows, names = 0, request.schema.names if request.schema else ()
+    key = names[0] if len(names) == 1 else "text"  # for a record that is only a string
     for values in _values(request):
         if rows == 0 and len(values) == 1:
             values = _unwrapped(values[0], request)
-        records = [{"text": value} if isinstance(value, str) else value for value in values]
+        records = [{key: value} if isinstance(value, str) else value for value in values]
         for row, record in enumerate(records, rows + 1):
             if not isinstance(record, dict):
                 problem = f'{excerpt(str(record))} is not an object such as {{"text": "..."}}.'
