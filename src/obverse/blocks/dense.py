@@ -5,17 +5,20 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
-from obverse.arrays import Floats, Singles
+from obverse.arrays import Floats
 from obverse.blocks.sparse import Sparse
 from obverse.kernel import kernel
+
+Numbers = NDArray[np.floating]  # float32 or float64
 
 
 @dataclass(frozen=True, eq=False)
 class Dense:
     """The terms x − centre and then, if `squared`, (x − centre)². NaN is at the centre."""
 
-    values: Floats | Singles
+    values: Numbers
     centre: Floats
     squared: bool = False
 
@@ -78,7 +81,7 @@ def _distance(value: float, centre: float) -> float:
 
 
 @kernel
-def _write_terms(values: Floats, centre: Floats, scales: Floats, terms: Floats) -> None:
+def _write_terms(values: Numbers, centre: Floats, scales: Floats, terms: Floats) -> None:
     columns = len(centre)
     for row in range(len(values)):
         scale = scales[row]
@@ -91,7 +94,7 @@ def _write_terms(values: Floats, centre: Floats, scales: Floats, terms: Floats) 
 
 
 @kernel
-def _add_scores(values: Floats, centre: Floats, weights: Floats, scores: Floats) -> None:
+def _add_scores(values: Numbers, centre: Floats, weights: Floats, scores: Floats) -> None:
     """Weights are [outputs, terms] here, so that the inner loops run along memory."""
     columns = len(centre)
     for row in range(len(values)):
@@ -108,7 +111,7 @@ def _add_scores(values: Floats, centre: Floats, weights: Floats, scores: Floats)
 
 
 @kernel
-def _add_transposed(values: Floats, centre: Floats, residuals: Floats, totals: Floats) -> None:
+def _add_transposed(values: Numbers, centre: Floats, residuals: Floats, totals: Floats) -> None:
     """Totals are [outputs, terms]."""
     columns = len(centre)
     for row in range(len(values)):

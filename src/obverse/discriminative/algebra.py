@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import contextmanager, suppress
 from functools import cache, partial
 from typing import Any
 
@@ -22,7 +22,7 @@ def inverse(matrix: Floats, used: Flags) -> Callable[[Floats], Floats]:
     """
     scales, standard = _standardised(matrix, used)
     with suppress(np.linalg.LinAlgError):
-        lower = np.linalg.cholesky(standard)
+        lower: Any = np.linalg.cholesky(standard)
         if lower.diagonal().min() ** 2 > 100 * _REDUNDANT:
             return partial(_solve, lower, scales[:, None])
     basis = whitening(matrix, used)
@@ -73,8 +73,8 @@ def _substitute(lower: Floats, rows: Floats) -> None:
 
 
 _lock = threading.Lock()
-_limit = ExitStack()
 _callers: set[object] = set()
+_usual_threads: list[int] = []
 
 
 @contextmanager
@@ -86,19 +86,29 @@ def one_blas_thread() -> Iterator[None]:
     caller = object()
     try:
         with _lock:
-            if not _callers:
-                _limit.enter_context(_blas().limit(limits=1))
+            first = not _callers
             _callers.add(caller)
+            if first:
+                _usual_threads[:] = [library.get_num_threads() for library in _blas()]
+                _set_threads([1] * len(_usual_threads))
         yield
     finally:
         with _lock:
             _callers.discard(caller)
             if not _callers:
-                _limit.close()
+                _set_threads(_usual_threads)
+
+
+def _set_threads(counts: list[int]) -> None:
+    for library, count in zip(_blas(), counts, strict=False):
+        library.set_num_threads(count)
+        # Newer threadpoolctl would otherwise ignore every other thread from now on.
+        if hasattr(library, "clear_controlling_thread"):
+            library.clear_controlling_thread()
 
 
 @cache
-def _blas() -> Any:
+def _blas() -> list[Any]:
     from threadpoolctl import ThreadpoolController
 
-    return ThreadpoolController().select(user_api="blas")
+    return ThreadpoolController().select(user_api="blas").lib_controllers

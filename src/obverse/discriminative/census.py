@@ -25,7 +25,7 @@ class Census:
         parts = batch.features.parts
         return cls(
             rows=len(batch.labels),
-            class_weights=np.bincount(batch.labels, batch.weights, classes),
+            class_weights=np.bincount(batch.labels, batch.weights, classes).astype(float),
             lightest=batch.weights.min(where=batch.weights > 0, initial=np.inf),
             entries=np.array([part.entries for part in parts]),
             widths=tuple(part.width for part in parts),

@@ -82,15 +82,17 @@ def _hessian(batch: Batch, scores: Floats, residuals: Floats) -> Floats:
 
 @kernel
 def _logistic_loss(scores: Floats, labels: Codes, weights: Floats, residuals: Floats) -> float:
-    loss = 0.0
-    for row in range(len(scores)):
-        if weights[row] == 0:
-            continue
+    z, out = scores.reshape(len(scores)), residuals.reshape(len(scores))
+    for row in range(len(z)):
         sign = 2.0 * labels[row] - 1.0
-        margin = sign * scores[row, 0]
-        odds = math.exp(-abs(margin))  # exp overflows above 709
-        loss += weights[row] * (math.log1p(odds) + max(-margin, 0.0))
-        residuals[row, 0] = -sign * weights[row] * (odds if margin > 0 else 1.0) / (1 + odds)
+        odds = _exp(-abs(z[row]))  # exp overflows above 709
+        wrong = (odds if sign * z[row] > 0 else 1.0) / (1 + odds)
+        out[row] = -sign * weights[row] * wrong if weights[row] > 0 else 0.0
+    loss = 0.0
+    for row in range(len(z)):
+        behind = (1.0 - 2.0 * labels[row]) * z[row]
+        own = _log1p(_exp(-abs(behind))) + (0.0 if behind < 0 else behind)
+        loss += weights[row] * own if weights[row] > 0 else 0.0
     return loss
 
 
@@ -104,7 +106,7 @@ def _softmax_loss(scores: Floats, labels: Codes, weights: Floats, residuals: Flo
         for c in range(classes):
             best = max(best, scores[row, c])
         for c in range(classes):
-            residuals[row, c] = math.exp(scores[row, c] - best)
+            residuals[row, c] = _exp(scores[row, c] - best)
             wrong += 0.0 if c == label else residuals[row, c]
         right, behind = residuals[row, label], best - scores[row, label]
         loss += weights[row] * (behind + math.log(right + wrong) if behind else math.log1p(wrong))
@@ -112,3 +114,28 @@ def _softmax_loss(scores: Floats, labels: Codes, weights: Floats, residuals: Flo
         for c in range(classes):
             residuals[row, c] *= weights[row] / (right + wrong)
     return loss
+
+
+# The library's exp and log1p do not vectorise. These series do, and are right to about 1e-14.
+_EXP_SERIES = np.array([1 / math.factorial(power) for power in range(12, -1, -1)])
+_ATANH_SERIES = 1 / np.arange(29.0, 0, -2)
+
+
+@kernel
+def _exp(x: float) -> float:
+    """e^x = 2^n e^r with |r| < 0.35, for x ≤ 0. Below −300 it is flat, which avoids subnormals."""
+    x = max(x, -300.0)
+    n = np.floor(x / math.log(2) + 0.5)
+    r, total = x - n * math.log(2), 0.0
+    for k in range(len(_EXP_SERIES)):
+        total = total * r + _EXP_SERIES[k]
+    return total * np.int64((np.int32(n) + 1023) << 52).view(np.float64)  # the exponent field
+
+
+@kernel
+def _log1p(x: float) -> float:
+    """log(1 + x) = 2 atanh(x / (2 + x)), for x from 0 to 1."""
+    s, total = x / (2 + x), 0.0
+    for k in range(len(_ATANH_SERIES)):
+        total = total * (s * s) + _ATANH_SERIES[k]
+    return 2 * s * total

@@ -34,9 +34,9 @@ def newton(objective: Objective, start: Floats, tol: float, max_iter: int) -> So
         gap = -slope / 2
         # Near a true optimum the gap squares at each step. Under separation it only falls by e.
         creeping = may_separate and gap > previous_gap / 10
-        if creeping and objective.is_within(gap, here.loss, 1e-9):
-            if terms := separation.along(objective, step):
-                return Solution(parameters, False, SEPARATED, tuple(losses), terms)
+        suspect = creeping and objective.is_within(gap, here.loss, 1e-9)
+        if suspect and (terms := separation.along(objective, step)):
+            return Solution(parameters, False, SEPARATED, tuple(losses), terms)
         if objective.is_within(gap, here.loss, min(tol, 1e-12) if may_separate else tol):
             return Solution(parameters + step, losses=tuple(losses))
         if not (found := _search(objective, parameters, here.loss, step, slope)):
@@ -50,7 +50,7 @@ def _identified(prior: Prior, hessian: Floats, shape: tuple[int, ...]) -> Flags:
     """The movable weights, less the unpenalised ones that only repeat what others can do."""
     terms, outputs = shape
     used = np.broadcast_to(prior.movable, shape).copy()
-    free = prior.free.all(axis=1)
+    free = np.asarray(prior.free.all(axis=1))
     own = hessian.diagonal().reshape(shape)
     if free[-1]:  # a constant term repeats the bias
         with_bias = hessian[-1, outputs - 1 :: outputs]
@@ -79,6 +79,8 @@ def _lasso_bottom(
     hessian: Floats, gradient: Floats, away: Floats, lasso: Floats, used: Flags
 ) -> Floats:
     """Sweeps find which weights are not 0. They crawl if terms correlate, so a solve finishes."""
+    # A little damping turns a flat direction into a long one, which ends at some weight's zero.
+    hessian = hessian + 1e-10 * np.diag(hessian.diagonal())
     target, slopes = away.copy(), gradient.copy()
     for _ in range(100):
         _sweep(hessian, np.where(used, lasso, np.inf), target, slopes)

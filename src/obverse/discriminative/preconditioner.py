@@ -1,4 +1,4 @@
-"""Cheap stand-ins for the inverse Hessian. They undo the terms' scales, offsets and correlations."""
+"""Cheap stand-ins for the inverse Hessian, which undo scales, offsets and correlations."""
 
 from collections.abc import Callable
 from functools import partial
@@ -20,7 +20,7 @@ def full(objective: Objective, parameters: Floats) -> Preconditioner:
     prior = objective.prior
     matrix = objective.batches.sum(partial(_average_hessian, parameters))
     matrix[np.diag_indices_from(matrix)] += prior.ridge.mean(axis=1)
-    divide = inverse(matrix, prior.movable.any(axis=1))
+    divide = inverse(matrix, prior.movable.max(axis=1))
     return lambda gradient: divide(gradient) * prior.movable
 
 

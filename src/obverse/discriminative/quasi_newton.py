@@ -3,8 +3,8 @@
 Each iteration is one pass over the rows. A preconditioner stands in for the inverse Hessian, the
 latest steps correct it, and it is measured afresh when they have not sufficed.
 
-An L1 penalty is smooth while no weight changes sign, so steps stop at zero, and a weight leaves zero
-only if the likelihood pulls harder than the penalty holds (Andrew and Gao 2007).
+An L1 penalty is smooth while no weight changes sign, so steps stop at zero, and a weight leaves
+zero only if the likelihood pulls harder than the penalty holds (Andrew and Gao 2007).
 """
 
 from collections import deque
@@ -113,7 +113,7 @@ def _search(
             crossed = (prior.away(trial) * side <= 0) & (prior.lasso > 0)
             trial = np.where(crossed, prior.mode(step.shape[1]), trial)
         there = objective(trial)
-        if there.loss - loss < 1e-4 * min(np.vdot(slopes, trial - parameters), 0):
+        if there.loss - loss < 1e-4 * min(float(np.vdot(slopes, trial - parameters)), 0):
             return trial, there
         length = backtrack(length, slope, there.loss - loss)
     return None

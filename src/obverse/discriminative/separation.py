@@ -25,7 +25,7 @@ def is_complete(objective: Objective, loss: float) -> bool:
 
 
 def leading_terms(objective: Objective, direction: Floats, share: float) -> tuple[int, ...]:
-    """The terms that move the scores at least this share as far as the term that moves them most."""
+    """The terms that move the scores at least this share as far as any term does."""
     if direction.shape[1] > 1:
         direction = direction - direction.mean(axis=1, keepdims=True)
     reach = np.abs(direction).max(axis=1) * np.sqrt(objective.batches.sum(_squares)[:, 0])

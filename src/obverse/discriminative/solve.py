@@ -7,11 +7,13 @@ import numpy as np
 
 from obverse.arrays import Floats
 from obverse.blocks.block import Batch
-from obverse.blocks.shards import Shards
+from obverse.blocks.shards import InMemory, Shards
 from obverse.discriminative import preconditioner, separation
 from obverse.discriminative.algebra import one_blas_thread
 from obverse.discriminative.census import Census
+from obverse.discriminative.dual import dual_descent
 from obverse.discriminative.gradient_descent import gradient_descent
+from obverse.discriminative.lasso import lasso
 from obverse.discriminative.newton import newton
 from obverse.discriminative.objective import Objective
 from obverse.discriminative.prior import Prior
@@ -22,6 +24,8 @@ from obverse.errors import SettingError
 
 _FEW_WEIGHTS = 600  # a Hessian of this size is factored in milliseconds
 _MOST_IN_MATRIX = 2000  # and one of this size takes 32 MB
+_MANY_SPARSE = 300
+_FLOAT32_GAP = 1e-6  # the least that dual coordinate descent can measure
 _THINNING = 16
 
 
@@ -80,19 +84,40 @@ def _minimise(
     hessian_width = census.entries_a_row * start.shape[1]
     cheap_hessian = hessian_width <= 40 or census.rows * hessian_width**2 <= 2e8
     if start.size <= _FEW_WEIGHTS and (cheap_hessian or prior.l1_ratio):
-        return newton(objective, start, tol or 1e-12, max_iter or 200)
+        return newton(objective, start, tol or 1e-14, max_iter or 200)
 
-    tight = tol or (1e-4 if census.sparse_terms > _FEW_WEIGHTS else 1e-6)
-    found = _descend(objective, start, warm, tight, max_iter or 2000)
-    if not (found.converged and prior.free[:-1].any()):
-        return found
-    # Without a penalty a flat loss is no proof of an optimum: weights may be running away.
+    near = tol or (1e-4 if census.sparse_terms > _FEW_WEIGHTS else 1e-6)
+    if prior.free[:-1].any():
+        return _unpenalised(objective, start, warm, near, max_iter)
+    if _sparse_in_memory(objective) and prior.l1_ratio:
+        return lasso(objective, start, near, max_iter or 200)
+    if _sparse_in_memory(objective) and prior.variance.shape[1] == 1:
+        found = dual_descent(objective, start, max(near, _FLOAT32_GAP), max_iter or 300)
+        if (found.converged and near >= _FLOAT32_GAP) or (max_iter and not found.converged):
+            return found
+        start, warm = prior.centred(found.parameters), True
+    return _descend(objective, start, warm, near, max_iter or 2000)
+
+
+def _sparse_in_memory(objective: Objective) -> bool:
+    census = objective.census
+    wide = census.sparse_terms > max(_MANY_SPARSE, census.dense_terms)
+    return (
+        wide and census.dense_terms <= _MOST_IN_MATRIX and isinstance(objective.batches, InMemory)
+    )
+
+
+def _unpenalised(
+    objective: Objective, start: Floats, warm: bool, tol: float, max_iter: int | None
+) -> Solution:
+    """Without a penalty a flat loss is no proof of an optimum: weights may be running away."""
     if start.size <= _FEW_WEIGHTS:
-        last = newton(objective, found.parameters, tol or 1e-12, max_iter or 200)
-        return replace(last, losses=found.losses + last.losses[1:])
-    if terms := separation.one_sided(objective, start.shape[1]):
-        return replace(found, converged=False, reason=SEPARATED, separating=terms)
-    return found
+        near = _descend(objective, start, warm, 1e-6, min(max_iter or 20, 20))
+        found = newton(objective, near.parameters, 1e-14, max_iter or 200)
+        return replace(found, losses=near.losses + found.losses[1:])
+    terms = separation.one_sided(objective, start.shape[1])
+    found = _descend(objective, start, warm, tol, max_iter or (100 if terms else 2000))
+    return replace(found, converged=False, reason=SEPARATED, separating=terms) if terms else found
 
 
 def _descend(
