@@ -7,6 +7,7 @@ from obverse.families import (
     categorical,
     exponential,
     gaussian,
+    kde,
     multinomial,
     poisson,
     text,
@@ -22,5 +23,6 @@ _ALL: tuple[type[Family[Any]], ...] = (
     multinomial.Multinomial,
     categorical.Categorical,
     text.Text,
+    kde.KernelDensity,
 )
 FAMILIES = {family.name: family for family in _ALL}
