@@ -41,13 +41,13 @@ def intelex(objective: Objective, rows: Data, **rule: Any) -> Entry:
     return minimising(LogisticRegression, objective, rows, **rule)
 
 
-def glum(objective: Objective, rows: Data, tol: float) -> Entry:
+def glum(objective: Objective, rows: Data, max_iter: int, tol: float) -> Entry:
     from glum import GeneralizedLinearRegressor
 
     alpha = 1 / (objective.C * len(rows.y))  # glum averages the loss
     model = partial(GeneralizedLinearRegressor, family="binomial", alpha=alpha, gradient_tol=tol)
     return Entry(
-        lambda: model(l1_ratio=objective.l1_ratio).fit(rows.X, rows.y),
+        lambda: model(l1_ratio=objective.l1_ratio, max_iter=max_iter).fit(rows.X, rows.y),
         lambda fit: objective.score(rows, (fit.coef_[None], np.array([fit.intercept_]))),
     )
 

@@ -22,7 +22,9 @@ class Finding(NamedTuple):
 
 
 def duration(seconds: float) -> str:
-    return f"{_figure(seconds * 1e6)} µs" if seconds < 1e-3 else f"{_figure(seconds)} s"
+    if seconds < 1e-3:
+        return f"{_figure(seconds * 1e6)} µs"
+    return f"{_figure(seconds * 1e3)} ms" if seconds < 1 else f"{_figure(seconds)} s"
 
 
 def megabytes(size: float) -> str:

@@ -24,21 +24,22 @@ DENSE_GAP = 1e-6
 SPARSE_GAP = 1e-4
 
 # Some solvers' tolerances fire long after the gap is reached, so they are stopped by count.
-COUNTS = (3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 20, 25, 30, 50, 100, 300, 1000, 10_000)
+COUNTS = (2, 3, 4, 5, 6, 7, 8, 9, 10, 12, 14, 16, 20, 25, 30, 50, 100, 300, 1000, 10_000)
 BY_COUNT = [{"max_iter": count, "tol": 1e-12} for count in COUNTS]
 LOOSE = [{"tol": tol} for tol in (30, 20, 10, 5, 3, 1, 0.3)]
 BY_TOLERANCE = [{"tol": float(f"{digit}e-{power}")} for power in range(2, 11) for digit in (10, 3)]
 
 
-def _solver(name: str) -> Contestant:
-    return Contestant(f"scikit-learn {name}", partial(peers.scikit_learn, name), rules=BY_TOLERANCE)
+def _solver(name: str, rules: list = BY_TOLERANCE) -> Contestant:
+    return Contestant(f"scikit-learn {name}", partial(peers.scikit_learn, name), rules=rules)
 
 
 def _liblinear(name: str, solver: int, rules: list = BY_TOLERANCE) -> Contestant:
     return Contestant(f"LIBLINEAR {name}", partial(peers.liblinear, solver), "liblinear", rules)
 
 
-CHOLESKY, LBFGS, NEWTON_CG = map(_solver, ["newton-cholesky", "lbfgs", "newton-cg"])
+CHOLESKY = _solver("newton-cholesky", BY_COUNT)
+LBFGS, NEWTON_CG = map(_solver, ["lbfgs", "newton-cg"])
 SAG, SAGA, BUNDLED_LIBLINEAR = map(_solver, ["sag", "saga", "liblinear"])
 BUNDLED_DUAL = Contestant(
     "scikit-learn liblinear dual",
@@ -49,7 +50,7 @@ LIBLINEAR_DUAL = _liblinear("dual", 7, LOOSE + BY_TOLERANCE)
 LIBLINEAR_PRIMAL = _liblinear("primal", 0)
 LIBLINEAR_L1 = _liblinear("L1", 6)
 INTELEX = Contestant("scikit-learn-intelex", peers.intelex, "sklearnex", BY_COUNT)
-GLUM = Contestant("glum", peers.glum, "glum", BY_TOLERANCE)
+GLUM = Contestant("glum", peers.glum, "glum", BY_COUNT)
 
 
 def _text(ngrams: int, target: float, against_wabbit: float | None) -> Race:
