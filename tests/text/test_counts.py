@@ -10,7 +10,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from obverse.errors import DataError
-from obverse.text.bags import bag_of_terms
+from obverse.text.bags import bag_of_terms, score_text
 from obverse.text.counts import TermCounts, count_terms
 from obverse.text.grams import Grams
 from obverse.text.vocabulary import Vocabulary
@@ -138,7 +138,7 @@ def test_a_vocabulary_takes_finds_and_joins():
 
 def test_terms_that_differ_in_one_byte_stay_apart():
     words = ["a" * before + "b" + "a" * after for before in range(40) for after in range(40)]
-    words += map(str, range(300_000))  # enough for some to share all 32 bits of their hash
+    words += map(str, range(100_000))  # so that the table grows many times
     assert count(words).vocabulary.terms() == words
 
 
@@ -166,6 +166,17 @@ def test_a_bag_counts_the_known_terms_of_each_document(reference, rows, grams, u
         *(([texts[row]], expected[[row]]) for row in range(1, 20)),
     ]:
         assert_allclose(bag_of_terms(given, grams, words, unit_length).to_dense(), wanted)
+
+
+@pytest.mark.parametrize("grams", GRAMS)
+def test_one_text_scores_as_its_bag_does(rows, grams):
+    words = part(rows, grams, 0, 40).vocabulary
+    parameters = np.random.default_rng(0).normal(size=(len(words) + 1, 3))
+    for text in ["", "a\ud800", *rows[0][1:80]]:
+        expected = bag_of_terms([text], grams, words, True).to_dense() @ parameters[:-1]
+        assert_allclose(score_text(text, grams, words, True, parameters), expected + parameters[-1])
+    with pytest.raises(ValueError, match="a row for each term"):
+        score_text("a", grams, words, True, parameters[1:])
 
 
 def test_a_null_is_empty_whatever_bytes_lie_under_it():

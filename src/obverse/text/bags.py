@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -15,6 +16,8 @@ from obverse.text.table import number_terms
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
 
+_Settings = tuple[int, int, bool, bool]  # ngrams, char_ngrams or 0, binary, unit_length
+
 
 def bag_of_terms(
     texts: Texts, grams: Grams, vocabulary: Vocabulary, unit_length: bool = False
@@ -24,12 +27,10 @@ def bag_of_terms(
     settings = grams.ngrams, grams.char_ngrams or 0, grams.binary, bool(unit_length)
     if isinstance(texts, list) and len(texts) == 1:
         utf8, starts = one_document(texts[0])
-        firsts, indices, values = _bag(
-            utf8, starts, table.slots, table.utf8, table.edges, *settings
-        )
+        firsts, indices, values = _bag(utf8, starts, table.slots, table.utf8, table.edges, settings)
         return Sparse(firsts, indices, values, table.count)
     pieces = [
-        _bag(utf8, starts, table.slots, table.utf8, table.edges, *settings)
+        _bag(utf8, starts, table.slots, table.utf8, table.edges, settings)
         for utf8, starts in in_pieces(texts)
     ]
     starts = np.concatenate([[0], *(np.diff(piece[0]) for piece in pieces)]).cumsum()
@@ -37,7 +38,24 @@ def bag_of_terms(
     return Sparse(starts, indices, np.concatenate([piece[2] for piece in pieces]), table.count)
 
 
-def _join_kernels(last_edits: tuple[int, ...]) -> Callable[..., tuple[Indices, Codes, Floats]]:
+def score_text(
+    text: str, grams: Grams, vocabulary: Vocabulary, unit_length: bool, parameters: Floats
+) -> Floats:
+    """bag @ weights + bias as [1, outputs], where `parameters` has the bias below the weights.
+
+    Handing one document's bag back to Python would take longer than all the rest.
+    """
+    table = vocabulary.table
+    if len(parameters) != table.count + 1:
+        raise ValueError("The parameters need a row for each term, and one for the bias.")
+    utf8 = text.encode() if text.isascii() else one_document(text)[0].tobytes()
+    scores = np.empty((1, parameters.shape[1]))
+    settings = grams.ngrams, grams.char_ngrams or 0, grams.binary, unit_length
+    _score(utf8, table.slots, table.utf8, table.edges, settings, parameters, scores)
+    return scores
+
+
+def _join_kernels(last_edits: tuple[int, ...]) -> tuple[Callable[..., Any], Callable[..., None]]:
     """All the steps in one call, since each call from Python costs as much as a short document.
 
     Numba's cache does not notice that a kernel of another file has changed, but it does notice a
@@ -51,12 +69,10 @@ def _join_kernels(last_edits: tuple[int, ...]) -> Callable[..., tuple[Indices, C
         slots: Indices,
         known: Bytes,
         edges: Indices,
-        ngrams: int,
-        char_ngrams: int,
-        binary: bool,
-        unit_length: bool,
+        settings: _Settings,
     ) -> tuple[Indices, Codes, Floats]:
         _ = last_edits
+        ngrams, char_ngrams, binary, unit_length = settings
         line, starts, stops, firsts = tokenize(utf8, documents)
         line, starts, stops, firsts = list_terms(line, starts, stops, firsts, ngrams, char_ngrams)
         codes = np.empty(len(starts), np.int32)
@@ -64,10 +80,33 @@ def _join_kernels(last_edits: tuple[int, ...]) -> Callable[..., tuple[Indices, C
         values = _merge_repeats(codes, firsts, binary, unit_length)
         return firsts, codes[: len(values)], values
 
-    return bag
+    @kernel
+    def score(
+        text: bytes,
+        slots: Indices,
+        known: Bytes,
+        edges: Indices,
+        settings: _Settings,
+        parameters: Floats,
+        scores: Floats,
+    ) -> None:
+        _ = last_edits
+        utf8, documents = np.empty(len(text), np.uint8), np.empty(2, np.int64)
+        for at in range(len(text)):
+            utf8[at] = text[at]
+        documents[0], documents[1] = 0, len(text)
+        codes, values = _bag(utf8, documents, slots, known, edges, settings)[1:]
+        for output in range(scores.shape[1]):
+            scores[0, output] = parameters[-1, output]
+        for entry in range(len(codes)):
+            term, value = unsigned(codes[entry]), values[entry]
+            for output in range(scores.shape[1]):
+                scores[0, output] += value * parameters[term, output]
+
+    return bag, score
 
 
-_bag = _join_kernels(
+_bag, _score = _join_kernels(
     tuple(sorted(file.stat().st_mtime_ns for file in Path(__file__).parent.glob("*.py")))
 )
 

@@ -10,11 +10,13 @@ from obverse.errors import DataError
 from obverse.kernel import kernel
 from obverse.text.documents import Texts, in_pieces
 from obverse.text.grams import Grams, list_terms
-from obverse.text.machine import unsigned
+from obverse.text.machine import prefetch, unsigned
 from obverse.text.table import Table
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
 
+_AHEAD = 32  # cells between asking memory for a count and adding to it
+_MOST_PIECES = 32  # no guess at the size of a vocabulary looks further ahead
 _ROUNDING = 1e-9  # of a count: a smaller remainder is what summing the weights left behind
 
 
@@ -56,9 +58,8 @@ class TermCounts:
         parts = (_cells_of(theirs.counts), *theirs.cells) if len(theirs.counts) else theirs.cells
         moved = (cells._replace(terms=positions.take(cells.terms)) for cells in parts)
         total = _Sum(mine.counts, (*mine.cells, *moved))
-        if sum(len(cells.terms) for cells in total.cells) > len(vocabulary) * (
-            mine.counts.shape[1] + 1
-        ):  # the cells have outgrown the array that they stand for
+        size, classes = sum(len(cells.terms) for cells in total.cells), mine.counts.shape[1]
+        if size > len(vocabulary) * (classes + 1):  # the cells have outgrown the array itself
             return TermCounts(vocabulary, _added_up(total, len(vocabulary)))
         return _deferred(vocabulary, total)
 
@@ -98,7 +99,22 @@ def count_terms(
         raise ValueError("Each document needs one label and one weight.")
     if len(labels) and not 0 <= labels.min() <= labels.max() < classes:
         raise ValueError(f"Labels must lie from 0 to {classes - 1}.")
-    table = Table(terms=1 << 12, size=1 << 16)
+    table, codes, starts = _number(texts, grams)
+    order = np.argsort(labels, kind="stable")
+    class_starts = np.searchsorted(labels[order], np.arange(classes + 1))
+    terms, amounts = np.empty(len(codes) + 1, np.int32), np.empty(len(codes))
+    firsts = np.zeros(classes + 1, np.int64)
+    totals, last_seen = np.zeros(table.count), np.full(table.count * grams.binary, -1, np.int32)
+    weights = np.array(weights, np.float64)
+    _tally(codes, starts, weights, order, class_starts, totals, last_seen, terms, amounts, firsts)
+    cells = _Cells(terms[: firsts[-1]].copy(), amounts[: firsts[-1]].copy(), firsts)
+    return _deferred(Vocabulary.of(table), _Sum(np.zeros((0, classes)), (cells,)))
+
+
+def _number(texts: Texts, grams: Grams) -> tuple[Table, Codes, Indices]:
+    """The distinct terms, the number of every occurrence, and each document's first occurrence."""
+    table = Table()
+    table.reserve(terms=1 << 12, size=1 << 15)
     codes, sizes = [], []
     for documents in in_pieces(texts):
         line, starts, stops, firsts = list_terms(
@@ -106,89 +122,67 @@ def count_terms(
         )
         codes.append(table.add(line, starts, stops))
         sizes.append(firsts[1:] - firsts[:-1])
-    starts = np.concatenate([[0], *sizes]).cumsum()
-    cells = _tally(np.concatenate(codes), starts, labels, weights, table.count, classes, grams)
-    return _deferred(Vocabulary.of(table), _Sum(np.zeros((0, classes)), (cells,)))
-
-
-def _tally(
-    codes: Codes,
-    starts: Indices,
-    labels: Codes,
-    weights: Floats,
-    terms: int,
-    classes: int,
-    grams: Grams,
-) -> _Cells:
-    order = np.argsort(labels, kind="stable")
-    class_starts = np.searchsorted(labels[order], np.arange(classes + 1))
-    most = min(len(codes), terms * classes) + 1
-    cells = _Cells(np.empty(most, np.int32), np.empty(most), np.zeros(classes + 1, np.int64))
-    totals, last_seen = np.zeros(terms), np.full(terms, -1, np.int32)
-    weights = np.array(weights, np.float64)
-    _fill_cells(
-        codes,
-        starts,
-        weights,
-        order,
-        class_starts,
-        grams.binary,
-        totals,
-        last_seen,
-        cells.terms,
-        cells.amounts,
-        cells.firsts,
-    )
-    size = cells.firsts[-1]
-    return _Cells(cells.terms[:size].copy(), cells.amounts[:size].copy(), cells.firsts)
+        if len(sizes) == 1 and len(sizes[0]) < len(texts):
+            # Growing once is cheaper than doubling often, and Heaps' law says roughly how far.
+            growth = min(len(texts) / len(sizes[0]), _MOST_PIECES) ** 0.7
+            table.reserve(int(growth * table.count), int(growth * table.size))
+    return table, np.concatenate(codes), np.concatenate([[0], *sizes]).cumsum()
 
 
 @kernel
-def _fill_cells(
+def _tally(
     codes: Codes,
     starts: Indices,
     weights: Floats,
     order: Indices,
     class_starts: Indices,
-    binary: bool,
     totals: Floats,
     last_seen: Codes,
     terms: Codes,
     amounts: Floats,
     firsts: Indices,
 ) -> None:
-    """Total one class's documents at a time, noting which terms they touch."""
+    """Total one class's documents at a time, noting which terms they touch.
+
+    `last_seen` is empty unless a term counts only once in a document.
+    """
     size = 0
     for label in range(len(firsts) - 1):
-        first = class_starts[label]
-        for turn in range(first, class_starts[label + 1]):
+        for turn in range(class_starts[label], class_starts[label + 1]):
             document = order[turn]
-            weight = weights[document]
-            repeat_weight = 0.0 if binary else weight
-            for at in range(unsigned(starts[document]), unsigned(starts[document + 1])):
-                term = unsigned(codes[at])
-                totals[term] += repeat_weight if last_seen[term] == turn else weight
+            own = codes[starts[document] : starts[document + 1]]
+            weight = amount = weights[document]
+            for at in range(len(own)):
+                prefetch(totals, own[at])
+            for at in range(len(own)):
+                term = unsigned(own[at])
+                if len(last_seen):
+                    amount = weight * (last_seen[term] != turn)
+                    last_seen[term] = turn
                 terms[unsigned(size)] = term
-                size += last_seen[term] < first
-                last_seen[term] = turn
+                size += totals[term] == 0
+                totals[term] += amount
         for cell in range(firsts[label], size):
-            amounts[cell] = totals[terms[cell]]
-            totals[terms[cell]] = 0
+            term = unsigned(terms[unsigned(cell)])
+            amounts[unsigned(cell)], totals[term] = totals[term], 0
         firsts[label + 1] = size
 
 
 @kernel
 def _add_cells(terms: Codes, amounts: Floats, firsts: Indices, counts: Floats) -> None:
-    for label in range(len(firsts) - 1):
+    """`counts` is flat."""
+    classes = len(firsts) - 1
+    for label in range(classes):
         for cell in range(firsts[label], firsts[label + 1]):
-            counts[terms[cell], label] += amounts[cell]
+            prefetch(counts, terms[min(cell + _AHEAD, len(terms) - 1)] * classes + label)
+            counts[terms[cell] * classes + label] += amounts[cell]
 
 
 def _added_up(total: _Sum, terms: int) -> Floats:
     counts = np.zeros((terms, total.counts.shape[1]))
     counts[: len(total.counts)] = total.counts
     for cells in total.cells:
-        _add_cells(*cells, counts)
+        _add_cells(*cells, counts.reshape(-1))
     return counts
 
 

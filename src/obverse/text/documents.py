@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Texts: TypeAlias = "pa.LargeStringArray | list[str]"
 Documents = tuple[Bytes, Indices]
 
-_PIECE_BYTES = 1 << 16  # what is made from a piece stays in the processor's cache between kernels
+_PIECE_BYTES = 1 << 18  # what is made from a piece stays in the processor's cache between kernels
 _ONLY_DOCUMENT = np.array([0, np.iinfo(np.int64).max])  # kernels stop at the end of the buffer
 
 
@@ -31,8 +31,8 @@ def in_pieces(texts: Texts) -> Iterator[Documents]:
     while True:
         last = min(int(starts.searchsorted(starts[first] + _PIECE_BYTES)), len(texts))
         # A copy is writable, so that kernels are compiled for one type of array alone.
-        piece = utf8[starts[first] : starts[last]].copy(), starts[first : last + 1] - starts[first]
-        yield piece if piece[0].max(initial=0) < 128 else normalise(*piece)
+        piece = utf8[starts[first] : starts[last]].copy()
+        yield normalise(piece, starts[first : last + 1] - starts[first])
         if last == len(texts):
             return
         first = last

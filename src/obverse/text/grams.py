@@ -51,9 +51,7 @@ def list_terms(
     A document's tokens come first, then its runs by length, and then its character n-grams, which
     are written out after the line.
     """
-    seams = 0
-    for token in range(len(starts) - 1):
-        seams += stops[token] == starts[token + 1]
+    seams = _count_seams(starts, stops)
     if len(starts) == 0 or (ngrams == 1 and seams == 0 and char_ngrams == 0):
         return line, starts, stops, firsts
     size, most = stops[-1] + 1, ngrams * len(starts) + seams
@@ -71,7 +69,8 @@ def list_terms(
                 terms += 1
         # One character says less than a word does, so runs without a space go one further.
         joined = 0
-        for token in range(first + 1, end if seams else 0):
+        has_seams = seams > 0 and _count_seams(starts[first:end], stops[first:end]) > 0
+        for token in range(first + 1, end if has_seams else 0):
             joined = joined + 1 if stops[token - 1] == starts[token] else 0
             if joined >= ngrams:
                 term_starts[terms], term_stops[terms] = starts[token - ngrams], stops[token]
@@ -87,6 +86,15 @@ def list_terms(
                     terms += 1
         term_firsts[document] = terms
     return line, term_starts[:terms], term_stops[:terms], term_firsts
+
+
+@kernel
+def _count_seams(starts: Indices, stops: Indices) -> int:
+    """How many tokens follow another with no space between."""
+    seams = 0
+    for token in range(len(starts) - 1):
+        seams += stops[token] == starts[token + 1]
+    return seams
 
 
 @kernel

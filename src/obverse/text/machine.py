@@ -21,7 +21,7 @@ _EIGHT = ir.IntType(64)
 _SIXTY_FOUR = ir.VectorType(ir.IntType(8), 64)
 
 
-def _address(context: Any, builder: Any, kind: Any, array: Any, index: Any, of: Any) -> Any:
+def _address(context: Any, builder: Any, of: Any, kind: Any, array: Any, index: Any) -> Any:
     """A pointer to the `of` at array[index], all of which NUMBA_BOUNDSCHECK checks."""
     array = context.make_array(kind)(context, builder, array)
     if context.enable_boundscheck:
@@ -36,9 +36,9 @@ def read_eight(_: Any, text: Any, at: Any) -> Any:
     """text[at : at + 8] as one number."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        return builder.load(_address(context, builder, text, *values, of=_EIGHT), align=1)
+        return builder.load(_address(context, builder, _EIGHT, text, *values), align=1)
 
-    return types.uint64(text, types.intp), generate
+    return types.int64(text, types.intp), generate
 
 
 @_instruction
@@ -46,8 +46,8 @@ def copy_sixty_four(_: Any, text: Any, at: Any, target: Any, place: Any) -> Any:
     """target[place : place + 64] = text[at : at + 64]"""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        source = _address(context, builder, text, *values[:2], of=_SIXTY_FOUR)
-        destination = _address(context, builder, target, *values[2:], of=_SIXTY_FOUR)
+        source = _address(context, builder, _SIXTY_FOUR, text, *values[:2])
+        destination = _address(context, builder, _SIXTY_FOUR, target, *values[2:])
         builder.store(builder.load(source, align=1), destination, align=1)
 
     return types.void(text, types.intp, target, types.intp), generate
@@ -58,9 +58,7 @@ def bytes_between(_: Any, text: Any, at: Any, low: Any, high: Any) -> Any:
     """A mask whose bit n says whether low <= text[at + n] <= high."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        window = builder.load(
-            _address(context, builder, text, *values[:2], of=_SIXTY_FOUR), align=1
-        )
+        window = builder.load(_address(context, builder, _SIXTY_FOUR, text, *values[:2]), align=1)
         lows, highs = (_SIXTY_FOUR([bound.literal_value] * 64) for bound in (low, high))
         within = builder.and_(
             builder.icmp_unsigned(">=", window, lows), builder.icmp_unsigned("<=", window, highs)
@@ -83,10 +81,10 @@ def lowest_bit(_: Any, mask: Any) -> Any:
 
 @_instruction
 def prefetch(_: Any, array: Any, index: Any) -> Any:
-    """Start to fetch array[index], a 64-bit number, from memory without waiting for it."""
+    """Start to fetch array[index] from memory without waiting for it."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        address = _address(context, builder, array, *values, of=_EIGHT)
+        address = _address(context, builder, context.get_data_type(array.dtype), array, *values)
         number = ir.IntType(32)
         form = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, number, number, number])
         function = cgutils.get_or_insert_function(builder.module, form, "llvm.prefetch.p0")
@@ -102,6 +100,6 @@ def write_eight(_: Any, text: Any, at: Any, value: Any) -> Any:
     """Store what `read_eight` read."""
 
     def generate(context: Any, builder: Any, _: Any, values: Any) -> Any:
-        builder.store(values[2], _address(context, builder, text, *values[:2], of=_EIGHT), align=1)
+        builder.store(values[2], _address(context, builder, _EIGHT, text, *values[:2]), align=1)
 
-    return types.void(text, types.intp, types.uint64), generate
+    return types.void(text, types.intp, types.int64), generate

@@ -1,8 +1,12 @@
 """An exact hash table that numbers terms by first appearance.
 
-Terms lie end to end in one buffer. A slot holds 32 bits of a term's hash above its number plus
-one, and 0 when empty. Equal hashes prove nothing: the bytes are always compared. No hash is ever
-saved, so the function can change without harm to saved models.
+Terms lie end to end in one buffer. A slot is two 64-bit numbers, which hold a key of twelve bytes
+and the term's number plus one (so 0 is empty). A term that fits is its own key, and is found with
+one read of memory. A longer one is keyed by its hash, and then its bytes are compared as well. No
+hash is ever saved, so the function can change without harm to saved models.
+
+A large table spends its time waiting for memory. So terms go through in batches, and all that a
+batch will read is asked for before any of it is needed.
 """
 
 import numpy as np
@@ -10,24 +14,33 @@ from numpy.typing import NDArray
 
 from obverse.arrays import Bytes, Codes, Indices
 from obverse.kernel import kernel
-from obverse.text.machine import PADDING, prefetch, read_eight, signed, unsigned, write_eight
+from obverse.text.machine import (
+    PADDING,
+    lowest_bit,
+    prefetch,
+    read_eight,
+    signed,
+    unsigned,
+    write_eight,
+)
 
-_AHEAD = 16  # terms between asking memory for a slot and needing it
+_BATCH = 256
+_FULLEST = 0.6  # the share of slots in use
+_KEY_BYTES = 12
+_LOW_HALF = 0xFFFFFFFF
+_HASHED = _LOW_HALF  # ends the key of a long term; these bytes are never in UTF-8
 _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
-_HALF = np.uint64(32)
-# Row n keeps the first n of sixteen bytes.
-_MASKS = (0xFF * np.tri(17, 16, -1, np.uint8)).view(np.uint64)
+_MASKS = (0xFF * np.tri(17, 16, -1, np.uint8)).view(np.int64)  # row n keeps n of sixteen bytes
 
 
 class Table:
     """It only ever appends, so a view of the terms that it holds stays true as it grows."""
 
-    def __init__(self, terms: int, size: int) -> None:
-        """An empty table with room for so many terms and bytes."""
+    def __init__(self) -> None:
         self.count = 0
-        self.slots = np.zeros(1 << (2 * terms + 1).bit_length(), np.int64)  # half stay empty
-        self.utf8 = np.empty(size + PADDING, np.uint8)
-        self.edges = np.zeros(len(self.slots) // 2, np.int64)  # term n lies from edge n to n + 1
+        self.slots = np.zeros(4, np.int64)
+        self.utf8 = np.empty(PADDING, np.uint8)
+        self.edges = np.zeros(1, np.int64)  # term n lies from edge n to edge n + 1
 
     def find(self, text: Bytes, starts: Indices, stops: Indices) -> Codes:
         """The number of each text[start:stop], or -1. The text is padded."""
@@ -40,23 +53,35 @@ class Table:
         codes = np.empty(len(starts), np.int32)
         done = 0
         while True:
-            rest = starts[done:], stops[done:], codes[done:]
-            more, self.count = number_terms(
-                self.slots, self.utf8, self.edges, self.count, text, *rest
+            starts, stops = starts[done:], stops[done:]
+            done, self.count = number_terms(
+                self.slots,
+                self.utf8,
+                self.edges,
+                self.count,
+                text,
+                starts,
+                stops,
+                codes[len(codes) - len(starts) :],
             )
-            done += more
-            if done == len(codes):
+            if done == len(starts):
                 return codes
-            self._make_room(stops[done] - starts[done])
+            sizes = stops[done : done + _BATCH] - starts[done : done + _BATCH]
+            self.reserve(self.count + _BATCH, self.size + int(sizes.sum()))
 
-    def _make_room(self, size: int) -> None:
-        """For one more term, of `size` bytes."""
-        used = self.edges[self.count]
-        if used + size + PADDING > len(self.utf8):
-            self.utf8 = _enlarged(self.utf8[:used], 2 * (used + size) + PADDING)
-        if self.count + 1 == len(self.edges):
-            self.edges = _enlarged(self.edges, 2 * len(self.edges))
-            self.slots, old = np.zeros(2 * len(self.slots), np.int64), self.slots
+    @property
+    def size(self) -> int:
+        """The bytes in all the terms."""
+        return int(self.edges[self.count])
+
+    def reserve(self, terms: int, size: int) -> None:
+        """Make room for so many terms and bytes in all."""
+        if size + PADDING > len(self.utf8):
+            self.utf8 = _enlarged(self.utf8[: self.size], 2 * size + PADDING)
+        if terms >= len(self.edges):
+            slots = 1 << int((terms + 1) / _FULLEST + 1).bit_length()
+            self.edges = _enlarged(self.edges[: self.count + 1], int(slots * _FULLEST))
+            self.slots, old = np.zeros(2 * slots, np.int64), self.slots
             _move_slots(old, self.slots)
 
 
@@ -68,16 +93,14 @@ def _enlarged(array: NDArray, size: int) -> NDArray:
 
 @kernel
 def _move_slots(old: Indices, slots: Indices) -> None:
-    count = 0
-    for at in range(len(old)):  # gather the full slots first: a branch on each would be a guess
-        old[unsigned(count)] = old[at]
-        count += old[at] != 0
-    mask = len(slots) - 1
-    for at in range(count):
-        place = old[at] >> 32 & mask
-        while slots[unsigned(place)]:
-            place = (place + 1) & mask
-        slots[unsigned(place)] = old[at]
+    shift, mask = _shift(slots), len(slots) - 1
+    for at in range(len(old) // 2):
+        head, tail = old[2 * at], old[2 * at + 1]
+        if tail:
+            place = _home(head, tail & _LOW_HALF, shift)
+            while slots[unsigned(place + 1)]:
+                place = (place + 2) & mask
+            slots[unsigned(place)], slots[unsigned(place + 1)] = head, tail
 
 
 @kernel
@@ -93,52 +116,116 @@ def number_terms(
 ) -> tuple[int, int]:
     """Look each term up, and append the new ones to the table's `count` terms unless that is -1.
 
-    Stops early if the table is full. Returns how many terms were done, and the new count.
+    Stops at a batch that might not fit. Returns how many terms were done, and the new count.
     """
-    mask = len(slots) - 1
-    for term in range(len(codes)):
-        start, size = starts[term], stops[term] - starts[term]
-        state = _mix(np.uint64(0), _sixteen(text, start, size))
-        while size > 16:
-            start, size = start + 16, size - 16
-            state = _mix(state, _sixteen(text, start, size))
-        codes[term] = state >> _HALF
-    for term in range(len(codes)):
-        prefetch(slots, codes[unsigned(min(term + _AHEAD, len(codes) - 1))] & mask)
-        hashed, start, size = signed(codes[term]), starts[term], stops[term] - starts[term]
-        place = hashed & mask
-        while True:
-            slot = slots[unsigned(place)]
-            code = (slot & 0xFFFFFFFF) - 1
-            if slot == 0:
-                break
-            if slot >> 32 == hashed and edges[unsigned(code + 1)] - edges[unsigned(code)] == size:
-                at, edge = 0, edges[unsigned(code)]
-                while _same(text, start + at, utf8, edge + at, size - at):
-                    at += 16
-                    if at >= size:
-                        break
-                if at >= size:
-                    break
-            place = (place + 1) & mask
-        if code < 0 and count >= 0:
-            at, edge = 0, edges[unsigned(count)]
-            if count + 1 == len(edges) or edge + size + PADDING > len(utf8):
-                return term, count
-            while at < size:
-                write_eight(utf8, edge + at, read_eight(text, start + at))
-                write_eight(utf8, edge + at + 8, read_eight(text, start + at + 8))
-                at += 16
-            code, count = count, count + 1
-            edges[unsigned(count)] = edge + size
-            slots[unsigned(place)] = hashed << 32 | count
-        codes[term] = code
+    keys = np.empty(4 * min(_BATCH, len(codes)), np.int64)
+    for first in range(0, len(codes), _BATCH):
+        end = min(first + _BATCH, len(codes))
+        own_starts, own_stops = starts[first:end], stops[first:end]
+        size, long_terms = _make_keys(text, own_starts, own_stops, slots, keys)
+        if count >= 0 and (
+            count + end - first >= len(edges) or edges[count] + size + PADDING > len(utf8)
+        ):
+            return first, count
+        _fetch_bytes(slots, utf8, edges, keys, long_terms)
+        count = _probe(
+            slots, utf8, edges, count, text, own_starts, own_stops, keys, codes[first:end]
+        )
     return len(codes), count
 
 
 @kernel
-def _sixteen(text: Bytes, start: int, size: int) -> tuple[np.uint64, np.uint64]:
-    """Sixteen bytes, with zeros after the first `size`. Nearly every term fits, so no loop runs."""
+def _make_keys(
+    text: Bytes, starts: Indices, stops: Indices, slots: Indices, keys: Indices
+) -> tuple[int, int]:
+    """Write a key and a home for each term. Returns the bytes in all, and how many are long.
+
+    `keys` has four columns: the key's two parts, its home, and a list of the long terms.
+    """
+    shift, total, long_terms = _shift(slots), 0, 0
+    for term in range(len(starts)):
+        start, size = starts[term], stops[term] - starts[term]
+        head, tail = _sixteen(text, start, size)
+        if size > _KEY_BYTES:
+            head, at = _mix(head, tail), 16
+            while at < size:
+                one, other = _sixteen(text, start + at, size - at)
+                head, at = _mix(_mix(head, one), other), at + 16
+            tail = _HASHED
+            keys[unsigned(4 * long_terms + 3)] = term
+            long_terms += 1
+        home = _home(head, tail, shift)
+        prefetch(slots, home)
+        prefetch(slots, (home + 6) & (len(slots) - 1))  # a search may run into the next cache line
+        keys[unsigned(4 * term)] = head
+        keys[unsigned(4 * term + 1)] = tail
+        keys[unsigned(4 * term + 2)] = home
+        total += size
+    return total, long_terms
+
+
+@kernel
+def _fetch_bytes(
+    slots: Indices, utf8: Bytes, edges: Indices, keys: Indices, long_terms: int
+) -> None:
+    """Ask for the bytes that each long term will most likely be compared with."""
+    for turn in range(long_terms):
+        term = keys[4 * turn + 3]
+        head, home = keys[unsigned(4 * term)], keys[unsigned(4 * term + 2)]
+        code = 0
+        for step in range(0, 6, 2):
+            place = (home + step) & (len(slots) - 1)
+            code |= (slots[unsigned(place + 1)] >> 32) * (slots[unsigned(place)] == head)
+        prefetch(utf8, edges[min(max(code - 1, 0), len(edges) - 1)])
+
+
+@kernel
+def _probe(
+    slots: Indices,
+    utf8: Bytes,
+    edges: Indices,
+    count: int,
+    text: Bytes,
+    starts: Indices,
+    stops: Indices,
+    keys: Indices,
+    codes: Codes,
+) -> int:
+    mask = len(slots) - 1
+    for term in range(len(codes)):
+        head, tail = keys[unsigned(4 * term)], keys[unsigned(4 * term + 1)]
+        place = keys[unsigned(4 * term + 2)]
+        while True:
+            code = (slots[unsigned(place + 1)] >> 32) - 1
+            if slots[unsigned(place)] == head and slots[unsigned(place + 1)] & _LOW_HALF == tail:
+                if tail != _HASHED:
+                    break
+                at, start, edge = 0, starts[term], edges[unsigned(code)]
+                size = edges[unsigned(code + 1)] - edge
+                if size == stops[term] - start:
+                    while at < size and _same(text, start + at, utf8, edge + at, size - at):
+                        at += 16
+                    if at >= size:
+                        break
+            if code < 0:
+                break
+            place = (place + 2) & mask
+        if code < 0 and count >= 0:
+            at, start, edge = 0, starts[term], edges[unsigned(count)]
+            while start + at < stops[term]:
+                write_eight(utf8, edge + at, read_eight(text, start + at))
+                write_eight(utf8, edge + at + 8, read_eight(text, start + at + 8))
+                at += 16
+            code, count = count, count + 1
+            edges[unsigned(count)] = edge + stops[term] - start
+            slots[unsigned(place)], slots[unsigned(place + 1)] = head, count << 32 | tail
+        codes[term] = code
+    return count
+
+
+@kernel
+def _sixteen(text: Bytes, start: int, size: int) -> tuple[int, int]:
+    """Sixteen bytes, with zeros after the first `size`."""
     row = unsigned(min(size, 16))
     return read_eight(text, start) & _MASKS[row, 0], read_eight(text, start + 8) & _MASKS[row, 1]
 
@@ -150,6 +237,17 @@ def _same(text: Bytes, start: int, other: Bytes, other_start: int, size: int) ->
 
 
 @kernel
-def _mix(state: np.uint64, halves: tuple[np.uint64, np.uint64]) -> np.uint64:
-    state = (state ^ state >> _HALF ^ halves[0]) * _MULTIPLIER
-    return (state ^ state >> _HALF ^ halves[1]) * _MULTIPLIER
+def _mix(one: int, other: int) -> int:
+    product = unsigned(one) * _MULTIPLIER
+    return signed((product ^ product >> unsigned(32) ^ unsigned(other)) * _MULTIPLIER)
+
+
+@kernel
+def _shift(slots: Indices) -> int:
+    return 64 - lowest_bit(len(slots))
+
+
+@kernel
+def _home(head: int, tail: int, shift: int) -> int:
+    """Where a key's search starts. It is the hash's top bits, so slots move in order on growth."""
+    return signed(unsigned(_mix(head, tail)) >> unsigned(shift)) & ~1

@@ -20,50 +20,56 @@ from obverse.text.characters import (
     Characters,
     characters,
 )
-from obverse.text.machine import read_eight, signed, unsigned, write_eight
+from obverse.text.machine import bytes_between, copy_sixty_four, signed, unsigned
 from obverse.text.tokens import SEAM, SPACE
 
 _REPLACEMENT = 0xFFFD
 _LAST_POINT = 0x10FFFF
-_HIGH_BITS = np.uint64(0x8080808080808080)
 _MOST_POINTS_PER_BYTE = 6  # the three bytes of ﷺ fold to eighteen characters
-_MOST_BYTES_PER_POINT = 5  # with the space before it
+_MOST_BYTES_PER_BYTE = 5 * _MOST_POINTS_PER_BYTE + 1  # four bytes and a space each, and a space
 _MOST_MARKS = 30  # the annex's own limit for text in any language; it keeps the sort linear
 
 
 def normalise(utf8: Bytes, starts: Indices) -> tuple[Bytes, Indices]:
     """The rewritten documents, and where each one starts."""
-    points = np.empty(_MOST_POINTS_PER_BYTE * len(utf8), np.int32)
-    rewritten, starts = np.empty(_MOST_BYTES_PER_POINT * len(points), np.uint8), starts.copy()
-    _rewrite(utf8, starts, characters(), points, rewritten)
-    return rewritten[: starts[-1]], starts
+    others = np.count_nonzero(utf8 >= 0x80)
+    if others == 0:
+        return utf8, starts
+    points = np.empty(len(utf8) + _MOST_POINTS_PER_BYTE * others, np.int32)
+    out = np.empty(len(utf8) + _MOST_BYTES_PER_BYTE * others, np.uint8)
+    starts = np.minimum(starts, len(utf8))
+    _rewrite(utf8, starts, characters(), points, out)
+    return out[: starts[-1]], starts
 
 
 @kernel
 def _rewrite(utf8: Bytes, starts: Indices, known: Characters, points: Codes, out: Bytes) -> None:
+    """Fill `out`, and move `starts` to match."""
     at = size = signed(0)
-    for document in range(1, len(starts)):
-        stop = min(starts[document], len(utf8))
-        while at < stop:
-            start = at
-            while at + 8 <= stop and not read_eight(utf8, at) & _HIGH_BITS:
-                write_eight(out, size, read_eight(utf8, at))
-                at, size = at + 8, size + 8
-            while at < stop and utf8[unsigned(at)] < 0x80:
-                out[unsigned(size)] = utf8[unsigned(at)]
-                at, size = at + 1, size + 1
-            if at == stop:
-                break
-            if at > start:  # an accent may follow, which needs its letter
-                at, size = at - 1, size - 1
-            start, plain = at, 0
-            while at < stop and plain < 8:  # fewer ASCII bytes in a row are not worth a stop
-                plain = (plain + 1) * (utf8[unsigned(at)] < 0x80)
-                at += 1
-            at -= plain
-            count = _compose(points, _fold(utf8, start, at, known, points), known)
-            size = _separate(points, count, known.kinds, out, size)
-        starts[document] = size
+    document = 1
+    while True:
+        start = at
+        while at + 64 <= len(utf8) and not bytes_between(utf8, at, 0x80, 0xFF):
+            copy_sixty_four(utf8, at, out, size)
+            at, size = at + 64, size + 64
+        while at < len(utf8) and utf8[unsigned(at)] < 0x80:
+            out[unsigned(size)] = utf8[unsigned(at)]
+            at, size = at + 1, size + 1
+        while document < len(starts) and starts[document] <= at:
+            start = starts[document]
+            starts[document] += size - at
+            document += 1
+        if document == len(starts):
+            return
+        if at > start:  # an accent may follow, which needs its letter
+            at, size = at - 1, size - 1
+        start, plain = at, 0
+        while at < starts[document] and plain < 8:  # fewer ASCII bytes are not worth a stop
+            plain = (plain + 1) * (utf8[unsigned(at)] < 0x80)
+            at += 1
+        at -= plain
+        count = _compose(points, _fold(utf8, start, at, known, points), known)
+        size = _separate(points, count, known.kinds, out, size)
 
 
 @kernel

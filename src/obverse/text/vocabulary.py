@@ -100,7 +100,8 @@ class Vocabulary:
         """
         if table := vars(self).pop("_spare_table", None):
             return table
-        table = Table(len(self), len(self.utf8))
+        table = Table()
+        table.reserve(len(self), len(self.utf8))
         table.add(*self._slices())
         if table.count != len(self):
             raise ValueError("A vocabulary holds the same term twice.")
