@@ -25,8 +25,8 @@ def answer_rows(
         "prediction": pa.array(names, pa.large_string()).take(answers),
         "probability": probabilities[np.arange(table.rows), answers],
     }
-    if model.decision.threshold is not None:
-        columns["review"] = model.decision.needs_review(probabilities)
+    if model.decision.review is not None:
+        columns["review"] = model.review(table, probabilities)
     if every_class:
         columns |= {f"p_{name}": probabilities[:, place] for place, name in enumerate(names)}
     if why:

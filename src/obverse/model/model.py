@@ -2,7 +2,7 @@
 
 import os
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -12,21 +12,21 @@ from obverse.arrays import Flags, Floats
 from obverse.blocks.block import Block
 from obverse.blocks.softmax import log_probabilities, probabilities
 from obverse.blocks.threads import in_parallel, limit_threads
-from obverse.errors import NoWeightsError, SettingError, listed
+from obverse.errors import DataError, NoWeightsError, SettingError, listed
 from obverse.families.registry import FAMILIES
 from obverse.families.statistics import Families, Statistics
 from obverse.features.encoder import Encoder
 from obverse.features.numbers import Numbers
 from obverse.features.words import Words
-from obverse.model.decision import Decision
+from obverse.model.decision import Decision, estimate_shares, unreadable
 from obverse.model.file import read_file, write_file
 from obverse.model.record import Record
 from obverse.tables.inputs import as_table
-from obverse.tables.labels import Classes
+from obverse.tables.labels import Classes, class_shares
 from obverse.tables.schema import Schema
 from obverse.tables.table import Surprises, Table
+from obverse.text.bags import score_text
 
-_FEW_TEXTS = 64
 _PIECE_NUMBERS = 1 << 22  # bounds a piece's scores, and its values if sparse ones are filled in
 
 
@@ -47,10 +47,11 @@ class Model:
 
     def __post_init__(self) -> None:
         classes = len(self.classes_)
-        if self.parameters.shape != (self.encoder.width + 1, 1 if classes == 2 else classes):
+        if self.parameters.shape != (self.encoder.width + 1, classes if classes > 2 else 1):
             raise ValueError("the weights do not fit the terms and classes")
         if self.classes_.ndim != 1 or self.record.class_rows.shape != (classes,):
             raise ValueError("each class must have its count of rows")
+        self.decision.check(classes)
         if not all(family.name in FAMILIES for family in self.families):
             raise ValueError("a family is unknown")
 
@@ -75,11 +76,42 @@ class Model:
 
     def needs_review(self, X: Any, *, n_jobs: int | None = None) -> Flags:
         """Which rows fall short of the `precision` that the model was trained for."""
-        return self.decision.needs_review(self.predict_proba(X, n_jobs=n_jobs))
+        table = self.table(X)
+        return self.review(table, self.predict_proba(table, n_jobs=n_jobs))
+
+    def review(self, table: Table, probabilities: Floats) -> Flags:
+        if self.decision.review is None:
+            return np.zeros(table.rows, bool)
+        unsure = self.decision.confidence(probabilities) < self.decision.review.threshold
+        return unsure | unreadable(self.encoder, table)
+
+    def with_class_prior(self, class_prior: Any) -> "Model":
+        """This model for data in which the classes have other shares: a dict, or a list in order."""
+        shares = np.maximum(class_shares(class_prior, self.classes_, "class_prior"), 1e-30)
+        shift = np.log(shares / self.class_prior)
+        parameters = self.parameters.copy()
+        parameters[-1] += shift if len(shift) > 2 else shift[1] - shift[0]
+        settings = self.settings | {"class_prior": tuple(shares.tolist())}
+        return replace(self, parameters=parameters, settings=settings)
+
+    @property
+    def class_prior(self) -> Floats:
+        """The classes' shares that the probabilities assume."""
+        if (given := self.settings.get("class_prior")) is not None:
+            return np.maximum(class_shares(given, self.classes_, "class_prior"), 1e-30)
+        rows = np.maximum(self.record.class_rows + self.settings.get("prior_rows", 0), 1e-30)
+        return rows / rows.sum()
+
+    def estimate_class_prior(self, X: Any) -> dict[Any, float]:
+        """The classes' shares in unlabelled rows, to pass to `with_class_prior`."""
+        shares = estimate_shares(self.predict_proba(X), self.class_prior)
+        return dict(zip(self.classes_.tolist(), shares.tolist(), strict=True))
 
     def _predict(self, X: Any, finish: Callable[[Floats], Floats], n_jobs: int | None) -> Floats:
-        if self._words and _is_few_texts(X):  # building a table would take longer than scoring
-            return finish(self.scores(Block((self._words.bag(X),))))
+        if type(X) is list and len(X) == 1 and type(X[0]) is str and (words := self._words):
+            # Building a table for one text would take ten times as long as scoring it.
+            bagging = words.grams, words.vocabulary, words.unit_length
+            return finish(score_text(X[0], *bagging, self.parameters))
         surprises = Surprises()
         with limit_threads(n_jobs):
             results = self.apply(self.table(X), lambda block: finish(self.scores(block)), surprises)
@@ -87,6 +119,8 @@ class Model:
         return results
 
     def table(self, X: Any) -> Table:
+        if len(self.classes_) < 2:
+            raise DataError("The model has seen one class so far. Add rows of another one first.")
         return as_table(X, self.schema)
 
     def scores(self, block: Block) -> Floats:
@@ -122,7 +156,7 @@ class Model:
     def _words(self) -> Words | None:
         """The model's only feature, if that is a bag of words."""
         first, *others = self.encoder.features
-        return first if isinstance(first, Words) and not others else None
+        return first if isinstance(first, Words) and not others and self.classes_[1:].size else None
 
     @cached_property
     def _most_rows(self) -> int:
@@ -156,8 +190,8 @@ class Model:
         for family in self.families:
             if not family.is_exponential:
                 raise NoWeightsError(
-                    f"The model has no weights: {listed(family.columns)} is {family.name}, which is "
-                    "no exponential family, so the log odds are not linear in any fixed φ(x). "
+                    f"The model has no weights: {listed(family.columns)} is {family.name}, which "
+                    "is no exponential family, so the log odds are not linear in any fixed φ(x). "
                     "obverse.explain shows each column's effect."
                 )
         return self.encoder.uncentre(self.parameters)
@@ -178,12 +212,3 @@ def as_model(model: Any) -> Model:
     raise SettingError(
         f"Expected a fitted estimator or a model from obverse.load, not {str(model)[:80]}."
     )
-
-
-def _is_few_texts(X: Any) -> bool:
-    if type(X) is not list or not 0 < len(X) <= _FEW_TEXTS:
-        return False
-    for text in X:  # noqa: SIM110 (a generator would cost a tenth of the whole prediction)
-        if type(text) is not str:
-            return False
-    return True

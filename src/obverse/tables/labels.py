@@ -1,6 +1,7 @@
 """Rows with their labels and weights."""
 
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import Any
 
@@ -157,3 +158,16 @@ def class_shares(given: Any, classes: Classes, setting: str) -> Floats:
             f"{listed(map(spelled, classes))}."
         )
     return shares / shares.sum()
+
+
+def joined_classes(ours: Classes, theirs: Classes) -> Classes:
+    """The classes of both, in our type if the new ones can have it, and otherwise as strings."""
+    if not len(new := theirs[find_classes(theirs, ours) < 0]):
+        return ours
+    names = [spelled(label) for label in (*ours, *new)]
+    if not isinstance(ours.tolist()[0], str):
+        with suppress(ValueError, OverflowError):
+            joined = np.array([*ours.tolist(), *map(int, names[len(ours) :])])
+            if [spelled(label) for label in joined] == names:
+                return np.sort(joined)
+    return np.array(sorted(names), object if ours.dtype == object else str)

@@ -1,0 +1,25 @@
+"""obverse merge"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from obverse.cli.options import Json, check_output
+from obverse.cli.terminal import show
+
+
+def merge(
+    models: Annotated[list[Path], Argument(metavar="MODEL...", help="Naive Bayes model files.")],
+    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    as_json: Json = False,
+) -> None:
+    """Join naive Bayes models that were trained apart."""
+    from obverse.analysis.summary import summary_of
+    from obverse.model.model import load
+    from obverse.training import merging
+
+    check_output(output, models)
+    model = merging.merge(map(load, models))
+    model.save(output)
+    show(summary_of(model, str(output)), as_json)

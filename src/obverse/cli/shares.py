@@ -1,0 +1,20 @@
+"""The option that tells a model that the classes' shares have changed."""
+
+from obverse.cli.options import numbers_by_class
+from obverse.errors import SettingError, notice
+from obverse.model.model import Model
+from obverse.tables.files import Files
+from obverse.tables.table import spelled
+from obverse.training.from_files import table_from_files
+
+
+def with_shares(model: Model, given: list[str], files: Files | None) -> Model:
+    if given != ["estimate"]:
+        return model.with_class_prior(numbers_by_class(given, "--class-prior"))
+    if files is None or not files.paths:
+        raise SettingError("--class-prior estimate reads the rows twice, so it needs a file.")
+    shares = model.estimate_class_prior(table_from_files(files, model.schema)[0])
+    largest = sorted(shares, key=shares.__getitem__, reverse=True)[:8]
+    found = ", ".join(f"{spelled(label)} {shares[label]:.1%}" for label in largest)
+    notice(f"Estimated shares: {found}{', ...' if len(shares) > 8 else ''}.")
+    return model.with_class_prior(shares)

@@ -1,0 +1,60 @@
+"""obverse update"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from obverse.cli.columns import labelled_schema
+from obverse.cli.options import Json, ModelPath, Target, Threads, check_output, with_options
+from obverse.cli.reading import reading_options
+from obverse.cli.terminal import show
+from obverse.errors import SettingError
+
+if TYPE_CHECKING:
+    from obverse.tables.options import ReadOptions
+
+
+@with_options(reading=reading_options)
+def update(
+    model_path: ModelPath,
+    reading: "ReadOptions",
+    add: Annotated[list[str] | None, Option(metavar="DATA", help="Rows to learn.")] = None,
+    forget: Annotated[list[str] | None, Option(metavar="DATA", help="Rows to unlearn.")] = None,
+    output: Annotated[
+        Path | None, Option("--output", "-o", help="The model file to write.", show_default="MODEL")
+    ] = None,
+    target: Target = None,
+    sample_weight: Annotated[
+        str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")
+    ] = None,
+    n_jobs: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Add rows to a model, or make naive Bayes forget some."""
+    from dataclasses import replace
+
+    from obverse.analysis.summary import summary_of
+    from obverse.blocks.threads import limit_threads
+    from obverse.model.model import load
+    from obverse.tables.files import Files
+    from obverse.tables.schema import Column
+    from obverse.training import updates
+    from obverse.training.from_files import dataset_from_files
+
+    if not add and not forget:
+        raise SettingError("Give --add DATA, --forget DATA, or both.")
+    given = {"add": add, "forget": forget}
+    files = {role: Files(paths, reading) for role, paths in given.items() if paths}
+    output = output or model_path
+    check_output(output, [path for one in files.values() for path in one.paths])
+    model, rows = load(model_path), {}
+    for role, one in files.items():
+        schema = labelled_schema(model, one, target)
+        if sample_weight:
+            schema = replace(schema, columns=(*schema.columns, Column(sample_weight, "number")))
+        rows[role] = dataset_from_files(one, schema, weight=sample_weight)
+    with limit_threads(n_jobs):
+        model = updates.update(model, **rows)
+    model.save(output)
+    show(summary_of(model, str(output)), as_json)
