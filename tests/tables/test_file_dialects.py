@@ -74,6 +74,10 @@ TWINS = {
     "padded header": " label , text,price ,plan\n" + BODY,
     "header again": spelled([*ROWS[:3], ROWS[0], *ROWS[3:]]),
     "code fence": f"```csv\n{CLEAN}```\n",
+    "rule under the header": f"{HEADER}\n---,---,--:,---\n{BODY}",
+    "rows quoted whole": spelled([[spelled([row]).rstrip()] for row in ROWS]),
+    "NUL padding": CLEAN.replace("basic", "basic\0"),
+    "text as formulas": CLEAN.replace("basic", '="basic"'),
     "gzip": gzip.compress(CLEAN.encode()),
     "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
     "bz2": bz2.compress(CLEAN.encode()),
@@ -179,6 +183,10 @@ def test_columns_lined_up_with_spaces_are_read(tmp_path):
 def test_repeated_and_blank_names_are_made_distinct(tmp_path):
     result = for_training(save(tmp_path, "x,x,,x_2,label\n1,2,p,4,a\n5,6,q,8,b\n"))
     assert result.schema.names == ("x", "x_3", "column3", "x_2")
+
+
+def test_a_total_is_known_by_its_sums_when_no_cell_is_blank(tmp_path):
+    assert for_training(save(tmp_path, "x,label\n1,a\n2,b\n3,Total\n")).labels == ["a", "b"]
 
 
 def test_a_class_called_total_is_kept(tmp_path):

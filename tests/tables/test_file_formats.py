@@ -146,6 +146,19 @@ def test_a_sheet_is_picked_by_name_or_number(tmp_path):
         for_training(path, sheet="Smal")
 
 
+def test_a_cell_merged_downwards_is_in_each_of_its_rows(tmp_path):
+    with xlsxwriter.Workbook(path := tmp_path / "data.xlsx") as book:
+        sheet = book.add_worksheet()
+        sheet.merge_range("B2:B3", "label")
+        sheet.merge_range("C2:D2", "Sizes")
+        sheet.merge_range("B4:B5", "a")
+        sheet.write_column("C3", ["x", 1, 2, 3])
+        sheet.write_column("D3", ["y", 4, 5, 6])
+        sheet.write("B6", "b")
+    result = for_training(path)
+    assert (result.columns, result.labels) == ({"x": [1, 2, 3], "y": [4, 5, 6]}, ["a", "a", "b"])
+
+
 def test_a_stored_number_is_never_respelled_by_the_text_around_it(tmp_path):
     path = save(tmp_path, workbook(Data=[["label", "x"], [1.0, 1.234], [0.0, "2,5"]]))
     result = for_training(path)
@@ -278,6 +291,10 @@ def test_a_folder_of_class_folders(tmp_path):
     [
         ('hi, you\n\n"so, a\n', "new.txt", ["hi, you", None, '"so, a']),
         ("one, two\nthree, four\nfive, six\n", "new", ["one, two", "three, four", "five, six"]),
+        ("text, please\nhi\n", "new.txt", ["text, please", "hi"]),
+        ("10 1:30 2:45\n", "new.txt", ["10 1:30 2:45"]),
+        ('["so"] be it\n', "new.txt", ['["so"] be it']),
+        ("<html> is a tag\n", "new.txt", ["<html> is a tag"]),
         ("[URGENT] a message\n", "new.txt", ["[URGENT] a message"]),
         ('id,Message\n1,"hi, you"\n', "new.txt", ["hi, you"]),
         ("message\nhi, you\nbye\n", "new.csv", ["hi, you", "bye"]),

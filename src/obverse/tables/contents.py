@@ -94,7 +94,7 @@ class Request:
             if skip:
                 lines = block.splitlines(keepends=True)
                 block, skip = b"".join(lines[skip:]), max(0, skip - len(lines))
-            if block:
+            if block := block.replace(b"\0", b""):  # fixed-width exports pad with it
                 yield block
 
     def line_blocks(self) -> Iterator[bytes]:

@@ -39,7 +39,8 @@ def decide_schema(
     files, survey = [first], Survey()
     survey.add(first.survey)
     for request in requests[1:]:
-        so_far = _provisional(survey, target, known, header)
+        seen = survey if first.contents.naming == "keys" else first.survey
+        so_far = _provisional(seen, target, known, header)
         request = replace(request, target=target, schema=so_far)
         files.append(_survey_next(request, open_contents(request), so_far, known))
         survey.add(files[-1].survey)

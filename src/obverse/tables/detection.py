@@ -23,7 +23,11 @@ from obverse.tables.layout import TITLE_ROWS
 
 _TABLES = ("csv", "tsv")
 _SIGNATURES = {b"PAR1": "parquet", b"PK\x03\x04": "xlsx", b"\xd0\xcf\x11\xe0": "xls"}
-_JSON = re.compile(r'\{\s*(?:"(?:[^"\\]|\\.)*"\s*:|\}|\Z)|\[\s*(?:[{\]"]|\[[^\[\]]*\]\s*[,\]]|\Z)')
+_STRING = r'"(?:[^"\\]|\\.)*+"'
+_JSON = re.compile(
+    rf"\{{\s*(?:{_STRING}\s*:|\}}|\Z)"
+    rf"|\[\s*(?:\{{|\Z|\]\s*\Z|(?:{_STRING}|\[[^\[\]]*\])\s*(?:,|\]\s*\Z))"
+)
 _ARFF = re.compile(r"(?:\s++|%.*+)*+@relation\s", re.IGNORECASE)
 _LIBSVM = re.compile(r"\s*(?:[-+0-9.,e]+|\w+|[0-9]+:\S+)\s*(?:$|#|\s(?:qid|[0-9]+):)")
 _TAG_IN_A_CELL = re.compile(r"__label__[^\s,;]+[,;]\S")
@@ -65,7 +69,8 @@ def detect_format(head: bytes, request: Request) -> str:
     encoding = request.options.encoding or wide_encoding(head) or "utf-8"
     text = head.decode(encoding, "replace").removeprefix("\ufeff")
     start = text[:4000]
-    if _DOCUMENT.match(start) or len(re.findall("[\0-\x08\x0e-\x19]", start)) > 4 + len(start) / 20:
+    is_binary = len(re.findall("[\0-\x08\x0e-\x19]", start)) > 4 + len(start) / 20
+    if is_binary or (_DOCUMENT.match(start) and not _takes_lines(request)):
         raise request.error(
             "this is neither a table nor plain text. Save it as CSV, xlsx, Parquet or JSON, "
             "or give --format and --encoding."
@@ -73,7 +78,15 @@ def detect_format(head: bytes, request: Request) -> str:
     if request.options.delimiter:
         return "csv"
     lines = re.split(r"\r\n|\r|\n", text)[request.options.skip or 0 :]
-    return _marked_format(lines, request.source.suffix) or _unmarked_format(lines, request)
+    marked = _marked_format(lines, request.source.suffix)
+    if marked == "libsvm" and _takes_lines(request):
+        marked = None  # 10 1:30 2:45 is a sentence too
+    return marked or _unmarked_format(lines, request)
+
+
+def _takes_lines(request: Request) -> bool:
+    kinds = [column.kind for column in request.schema.columns] if request.schema else []
+    return kinds == ["string"] and not request.labelled and not request.options.header
 
 
 def _marked_format(lines: list[str], suffix: str) -> str | None:
@@ -95,17 +108,18 @@ def _marked_format(lines: list[str], suffix: str) -> str | None:
 def _unmarked_format(lines: list[str], request: Request) -> str:
     """Text is a table, unless it is for a model of one column and shows no sign of being one."""
     schema, is_called_table = request.schema, request.source.suffix in _TABLES
-    kinds = [column.kind for column in schema.columns] if schema else []
-    if kinds == ["sparse"] and not is_called_table:
+    if schema and not is_called_table and any(c.kind == "sparse" for c in schema.columns):
         return "libsvm"
-    if not schema or kinds != ["string"] or request.labelled or request.options.header:
+    if not schema or not _takes_lines(request):
         return "csv"
     text = "\n".join(lines)
     dialect = sniff(text, request)
     rows = [cells for cells, _ in dialect.sample(text) if cells]
     if not rows or (dialect.delimiter == " " and not is_called_table):
         return "lines"
-    if any(map(request.recognises, rows[: TITLE_ROWS if is_called_table else 1])):
+    if is_called_table and any(map(request.recognises, rows[:TITLE_ROWS])):
+        return "csv"
+    if request.recognises(rows[0]) and _is_header_line(rows, request):
         return "csv"
     is_even = len(rows[0]) > 1 and len({len(row) for row in rows[:-1] or rows}) == 1
     has_label = len(rows[0]) == len(schema.layout) and not set(rows[0]).isdisjoint(schema.classes)
@@ -113,3 +127,10 @@ def _unmarked_format(lines: list[str], request: Request) -> str:
     if is_even and (has_label or has_names):
         return "csv"
     return "csv" if is_called_table and (is_even or len(rows[0]) == 1) else "lines"
+
+
+def _is_header_line(rows: list[list[str]], request: Request) -> bool:
+    """A first line may hold the word "text" or "label" and be a document all the same."""
+    if len(rows[0]) == 1:
+        return not request.is_target(rows[0][0])
+    return len(rows) == 1 or any(len(row) == len(rows[0]) for row in rows[1:])

@@ -31,6 +31,7 @@ class Dialect:
     quote: str = '"'
     backslashes: bool = False  # \" for a quote within quotes, in place of ""
     width: int = 0  # cells in a row, once that is known
+    has_line_breaks: bool = False  # within cells, so that the file surely quotes them
 
     @cached_property
     def _cell(self) -> tuple[re.Pattern[str], re.Pattern[str], re.Pattern[str]]:
@@ -88,7 +89,9 @@ class Dialect:
 
     def _is_stray(self, text: str, start: int, match: re.Match[str]) -> bool:
         """Many tab-separated files quote nothing. A quote then seems to hold whole rows."""
-        if self.delimiter != "\t" or "\t" not in match[1] or self.quote * 2 in match[1]:
+        if self.delimiter != "\t" or self.has_line_breaks:
+            return False
+        if "\t" not in match[1] or self.quote * 2 in match[1]:
             return False
         lines = (line for line in _LINE.finditer(text, start) if line[1].strip())
         spanned = [line[1] for line in islice(lines, 6) if line.start() < match.end()]

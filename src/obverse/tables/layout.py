@@ -24,6 +24,7 @@ SAMPLE_ROWS = 200
 TITLE_ROWS = 50  # the most that are looked through for a header
 _VOTING_COLUMNS = 200
 _LONGEST_NAME = 60  # of a column, when nothing else tells a header from data
+_RULE = re.compile(r"[-:+ ]{4,}")  # under the header, in Markdown and from databases
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|sum|summe|gesamt|totaal|итого|合计|合計|总计) ?:?"
 )
@@ -56,9 +57,14 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
     if not header:
         width = Counter(map(len, [rows[top], *body])).most_common(1)[0][0]
         return Layout([placeholder(n) for n in range(max(width, len(rows[top])))], None, top)
-    if units := len(body) > 2 and rows[top + 1] is body[0] and _is_units(body[0], body[1:]):
-        request.remarks.say("Skipped a row of units below the header.")
-    return Layout(distinct_names(rows[top]), rows[top], top + 1 + units)
+    start = top + 1
+    if body and rows[start] is body[0]:
+        if _RULE.fullmatch("".join(body[0])) and "--" in max(body[0], key=len):
+            start += 1
+        elif len(body) > 2 and _is_units(body[0], body[1:]):
+            request.remarks.say("Skipped a row of units below the header.")
+            start += 1
+    return Layout(distinct_names(rows[top]), rows[top], start)
 
 
 def _find_top(rows: Sequence[Row], request: Request) -> int:
@@ -69,6 +75,14 @@ def _find_top(rows: Sequence[Row], request: Request) -> int:
     wide = [number for number in used[:TITLE_ROWS] if 2 * filled(rows[number]) > usual] or used
     named = max(wide, key=lambda number: request.recognises(rows[number]))
     if request.options.header is not False and request.recognises(rows[named]):
+        # In a header of two rows, a name that is merged over both is in the upper one too.
+        upper, lower = rows[named], rows[min(named + 1, len(rows) - 1)]
+        if (
+            request.recognises(lower)
+            and filled(lower) > filled(upper)
+            and _names_numbers(lower, rows[named + 2 :])
+        ):
+            return named + 1
         return named
     width = Counter(len(rows[number]) for number in used).most_common(1)[0][0]
     for top, below in pairwise(wide):
@@ -131,7 +145,7 @@ def _is_header(row: Row, body: Sequence[Row], request: Request) -> bool:
     if has_values or max(map(len, cells)) > _LONGEST_NAME:
         return False
     if (schema := request.schema) is None:
-        return True
+        return not (request.target or "").isdigit()  # who gives a position may see no names
     is_data = any(cell in schema.classes or cell.count(" ") > 2 for cell in cells)
     return schema.header and not is_data
 
@@ -159,7 +173,7 @@ def data_rows(batches: Iterable[Batch], layout: Layout, request: Request) -> Ite
     """Without empty rows, repeats of the header, and the totals and notes at the end."""
     held = None
     for batch in batches:
-        batch = _without_headers(_without_empty_rows(batch), layout, request)
+        batch = _without_headers(_without_empty_rows(batch, request), layout, request)
         if request.source.live:
             yield _without_footer(batch, request) if batch.size > 1 else batch
         elif batch.size or held is None:
@@ -170,7 +184,7 @@ def data_rows(batches: Iterable[Batch], layout: Layout, request: Request) -> Ite
         yield _without_footer(held, request)
 
 
-def _without_empty_rows(batch: Batch) -> Batch:
+def _without_empty_rows(batch: Batch, request: Request) -> Batch:
     if len(batch.columns) == 1:
         return batch  # "" on a line of its own is an empty document
     used = pa.array(np.zeros(batch.size, dtype=bool))
@@ -178,6 +192,8 @@ def _without_empty_rows(batch: Batch) -> Batch:
         used = pc.or_(used, (trimmed(cells) if is_text(cells) else cells).is_valid())
         if not used.false_count:
             break
+    if not request.labelled:  # predictions no longer line up with the rows of the sheet
+        request.remarks.count("Left out {} in which every cell is empty.", used.false_count)
     return batch.filter(used)
 
 
@@ -201,9 +217,9 @@ def _without_footer(batch: Batch, request: Request) -> Batch:
     rows = list(zip(*last, strict=True))
     end = batch.size
     for number, row in zip(range(batch.size - 1, -1, -1), reversed(rows), strict=False):
-        word = next(cell for cell in row if cell.strip()) if filled(row) else ""
+        word = next((cell for cell in row if cell.strip() and not _is_value(cell)), "")
         is_summary = _SUMMARY.fullmatch(word.strip().lower()) and filled(row) > 1
-        if not (is_summary or (filled(row) == 1 and not _is_value(word))):
+        if not (is_summary or (word and filled(row) == 1)):
             break
         column = as_text(list(batch.columns.values())[row.index(word)])
         if pc.equal(column, word).true_count > 1:

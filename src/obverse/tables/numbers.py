@@ -41,7 +41,7 @@ _BARE = {mark: str.maketrans(mark, ".", _OTHER[mark] + "' ") for mark in MARKS}
 _DASHES = str.maketrans("−–’", "--'")
 _SHORT_UNITS = "g|kg|mg|lbs?|oz|mm|cm|m|km|mi|ft|in|ml|l|s|ms|sec|min|h|hrs?|yrs?|mph|kwh?|[kmgt]b"
 _CLOCK = re.compile(r"([0-9]{1,3}):([0-5][0-9])(?::([0-5][0-9](?:\.[0-9]+)?))? ?(?:([ap])\.?m\.?)?")
-_PROVES_POINT = r"\.[0-9]{0,2}$|\.[0-9]{4}|^[-+]?0*\.|[0-9]{4}\.|\..*[eE]"
+_PROVES_POINT = r"\.[0-9]{0,2}$|\.[0-9]{4}|^[-+]?(0[0-9]*)?\.|[0-9]{4}\.|\..*[eE]"
 _PER_HOUR = {"s": 3600, "ms": 3600e3, "us": 3600e6, "ns": 3600e9}
 
 
@@ -64,7 +64,11 @@ def parse_number(cell: str) -> Meaning | None:
             bare = signs + match["digits"].translate(_BARE[mark])
             exponent = int((match["exponent"] or "e0")[1:]) - 2 * (unit == "%")
             values[mark] = float(f"{bare}e{exponent}")  # 12.3 / 100 is not quite 0.123
-    return Meaning(values, money or unit.lower()) if values else None
+    return Meaning(values, money or _singular(unit.lower())) if values else None
+
+
+def _singular(unit: str) -> str:
+    return unit.removesuffix("s") if len(unit) > 2 else unit
 
 
 def _is_unit(unit: str, cell: str) -> bool:

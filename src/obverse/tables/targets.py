@@ -15,6 +15,7 @@ from obverse.tables.numbers import parse_number
 from obverse.tables.schema import Schema
 
 _FEW_CLASSES = 20
+_HARDLY_CLASSES = ("?", "na", "n/a", "#n/a", "nan", "null")
 _QUANTITIES = re.compile(r"(?i)(\b|_)(age|price|amount|salary|income|cost|years?|days|count)(\b|_)")
 
 
@@ -50,7 +51,7 @@ def _is_number(label: str) -> bool:
 
 
 def find_classes(counts: Mapping[str, int], keep_labels: bool) -> tuple[list[str], list[str]]:
-    """The classes, each in its commonest spelling, and a note on those that were merged."""
+    """The classes, each in its commonest spelling, and notes on what is not obvious."""
     filled = [label for label in counts if not is_blank(label)]
     labels = filled if filled and all(map(_is_number, filled)) else list(counts)
     if keep_labels:
@@ -69,7 +70,12 @@ def find_classes(counts: Mapping[str, int], keep_labels: bool) -> tuple[list[str
         f"Merged labels that are spellings of one class: {'; '.join(merged[:3])}"
         f"{'; and more' if merged[3:] else ''}. --keep-labels keeps them apart."
     )
-    return sorted(names), [note] if merged else []
+    notes = [note] if merged else []
+    if doubtful := [name for name in names if name.lower() in _HARDLY_CLASSES]:
+        notes.append(
+            f"Kept {listed(doubtful)} as a class. An empty cell marks a row as unlabelled."
+        )
+    return sorted(names), notes
 
 
 def check_count(labels: int, target: str, place: str) -> None:

@@ -6,20 +6,16 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 from itertools import chain
 
-import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv
 
 from obverse.blocks.threads import in_parallel
-from obverse.tables import limits
 from obverse.tables.contents import Batch, Contents, Request, excerpt
-from obverse.tables.dialect import BadRow, Dialect, sniff
+from obverse.tables.cutting import Piece, Rows, as_rows, cut_records
+from obverse.tables.dialect import ONE_COLUMN, BadRow, Dialect, sniff
 from obverse.tables.layout import Layout, data_rows, filled, find_layout
 from obverse.tables.names import distinct_names
-
-Rows = list[list[str]]
-Piece = bytes | Rows | BadRow  # well-formed records, parsed ones, or what stopped the parser
 
 _SNIFFED_BYTES = 1 << 18
 _PREAMBLE = re.compile(rb'(?:```\w*\s+)?(?:"?sep=([ -!#-~\t])"?[,;\t]*(?:\r\n|\r|\n))?', re.I)
@@ -30,7 +26,10 @@ _COMMENTS = "Left out {} of comments."
 
 
 def read(request: Request) -> Contents:
-    blocks = request.line_blocks()
+    return _read(request.line_blocks(), request)
+
+
+def _read(blocks: Iterator[bytes], request: Request) -> Contents:
     first, delimiter = _first_block(blocks)
     by_name = "\t" if request.options.format == "tsv" else None
     text = first[: first.find(b"\n", _SNIFFED_BYTES) + 1 or len(first)].decode()
@@ -39,15 +38,34 @@ def read(request: Request) -> Contents:
     rows = [[_restored(cell) for cell in cells] for cells, _ in sample]
     if not any(map(filled, rows)):
         return Contents([])
+    if _is_wrapped(text, rows, request):
+        request.remarks.say("Each row is in quotes as a whole, which were taken off.")
+        return _read(_unwrapped(chain([first], blocks), request), request)
     layout = find_layout(rows, request)
     body = [row for row in rows[layout.start :] if filled(row)]
     layout = _widened(layout, body, request)
-    dialect = replace(dialect, width=len(layout.names))
+    has_line_breaks = any("\n" in cell for row in body for cell in row)
+    dialect = replace(dialect, width=len(layout.names), has_line_breaks=has_line_breaks)
     parser = _Parser(dialect, layout.names, _text_column(layout, body, request))
     start = len(text[: sample[layout.start - 1][1]].encode()) if layout.start else 0
-    pieces = _pieces(chain([first[start:]], blocks), dialect)
+    pieces = cut_records(chain([first[start:]], blocks), dialect)
     batches = data_rows(_batches(pieces, parser, request), layout, request)
     return Contents(batches, "header" if layout.header else "none", delimiter=dialect.delimiter)
+
+
+def _is_wrapped(text: str, rows: Rows, request: Request) -> bool:
+    """A spreadsheet that missed the delimiter saves each row as one quoted cell."""
+    if not text.startswith('"') or any(len(row) > 1 for row in rows) or not rows[0]:
+        return False
+    names = re.split("[,;]", rows[0][0])
+    return not request.recognises(rows[0]) and request.recognises(names) > 0
+
+
+def _unwrapped(blocks: Iterable[bytes], request: Request) -> Iterator[bytes]:
+    for piece in cut_records(blocks, outer := Dialect(ONE_COLUMN)):
+        if isinstance(piece, BadRow):
+            raise request.error(str(piece))
+        yield "".join(f"{''.join(row)}\n" for row in as_rows(piece, outer)).encode()
 
 
 def _first_block(blocks: Iterator[bytes]) -> tuple[bytes, str]:
@@ -88,52 +106,6 @@ def _text_column(layout: Layout, body: Rows, request: Request) -> int | None:
     return columns[0] if is_alone and not request.is_target(layout.names[columns[0]]) else None
 
 
-def _pieces(blocks: Iterable[bytes], dialect: Dialect) -> Iterator[Piece]:
-    """Cut the text between records. A line end within quotes is no such place."""
-    carried = b""
-    for block in chain(blocks, [None]):
-        text = carried + (block or b"")
-        if block is not None and (end := _end_of_well_formed(text, dialect)) is not None:
-            yield text[:end]
-            carried = text[end:]
-        elif text:
-            rows, decoded, end = [], text.decode(), 0
-            try:
-                for cells, end in dialect.records(decoded, final=block is None):  # noqa: B007
-                    rows.append(cells)
-            except BadRow as fault:
-                yield from (rows, fault)
-                return
-            yield rows
-            carried = decoded[end:].encode()
-        if len(carried) > limits.LONGEST_RECORD:
-            yield BadRow(
-                f"a quote is still open after {limits.LONGEST_RECORD >> 20} MB, the limit."
-            )
-            return
-
-
-def _end_of_well_formed(text: bytes, dialect: Dialect) -> int | None:
-    """Where the last whole record ends, if every quote opens or closes a cell or is doubled."""
-    if dialect.delimiter == " " or dialect.backslashes:
-        return None
-    if dialect.quote.encode() not in text:
-        return len(text)
-    codes = np.frombuffer(text, np.uint8)
-    quotes = np.flatnonzero(codes == ord(dialect.quote))
-    is_edge = np.isin(np.arange(256), list(f"{dialect.delimiter}{dialect.quote}\r\n".encode()))
-    # The text ends with a line end, which also stands before a quote at position 0.
-    if not (is_edge[codes[quotes[::2] - 1]].all() and is_edge[codes[quotes[1::2] + 1]].all()):
-        return None
-    if dialect.delimiter == "\t":  # there, a line end within quotes may be a stray quote's work
-        ends = np.flatnonzero((codes == ord("\n")) | (codes == ord("\r")))
-        return None if (np.searchsorted(quotes, ends) % 2).any() else len(text)
-    end, line_end = len(text), b"\n" if b"\n" in text else b"\r"
-    while (before := int(np.searchsorted(quotes, end))) % 2:
-        end = text.rfind(line_end, 0, quotes[before - 1]) + 1
-    return end
-
-
 @dataclass(frozen=True)
 class _Parser:
     dialect: Dialect
@@ -146,11 +118,10 @@ class _Parser:
         repairs = Counter[str]()
         columns = self._with_arrow(piece) if isinstance(piece, bytes) else None
         if columns is None:
-            if isinstance(piece, bytes):
-                piece = [cells for cells, _ in self.dialect.records(piece.decode())]
-            cells = list(zip(*self._evened(piece, repairs), strict=True)) or [()] * len(self.names)
+            rows = self._evened(as_rows(piece, self.dialect), repairs)
+            cells = list(zip(*rows, strict=True)) or [()] * len(self.names)
             columns = [pa.array([c or None for c in column], pa.string()) for column in cells]
-        if not isinstance(piece, bytes) or b"'" in piece:
+        if not isinstance(piece, bytes) or b"'" in piece or b'"=""' in piece:
             columns = [_restored_column(column) for column in columns]
         return Batch(dict(zip(self.names, columns, strict=True)), len(columns[0])), repairs
 
@@ -208,6 +179,8 @@ class _Parser:
 
 
 def _restored_column(cells: pa.Array) -> pa.Array:
+    if pc.starts_with(cells, '="').true_count:  # how exports keep a spreadsheet off a code's zeros
+        cells = pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
     if not pc.starts_with(cells, "'").true_count:
         return cells
     return pc.replace_substring_regex(cells, "^" + _NEUTRALISED, r"\1", max_replacements=1)

@@ -87,8 +87,13 @@ def _chosen_sheet(book: CalamineWorkbook, request: Request) -> Grid:
 
 def _grid(book: CalamineWorkbook, name: str, request: Request) -> Grid:
     sheet = book.get_sheet_by_name(name)
-    empty_rows = sheet.start[0] if sheet.start else 0
-    return sheet.to_python()[max(0, (request.options.skip or 0) - empty_rows) :]
+    grid, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    # A cell that is merged downwards is seen, and meant, in each of its rows.
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if 0 <= first - top < len(grid) and 0 <= column - left < len(grid[0]):
+            for row in grid[first - top + 1 : last - top + 1]:
+                row[column - left] = grid[first - top][column - left]
+    return grid[max(0, (request.options.skip or 0) - top) :]
 
 
 def _spelled(grid: Grid) -> list[list[str]]:
