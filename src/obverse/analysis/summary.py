@@ -49,7 +49,7 @@ class Summary(Result):
 
 def summary_of(model: Model, saved_to: str) -> Summary:
     rows, optimum = model.record.class_rows, model.record.optimum
-    families = defaultdict(list)
+    families: dict[str, list[str]] = defaultdict(list)
     for family in model.families:
         columns = family.columns
         families[family.name] += (

@@ -9,6 +9,7 @@ import numpy as np
 from obverse.arrays import Floats
 from obverse.blocks.block import Batch, Block
 from obverse.features.feature import Feature
+from obverse.features.steps import Steps
 from obverse.features.words import Words
 from obverse.tables.labels import Labelled
 from obverse.tables.table import Surprises, Table
@@ -32,6 +33,11 @@ class Encoder:
         for feature in self.features:
             yield feature, slice(start, start + feature.width)
             start += feature.width
+
+    @property
+    def steps(self) -> tuple[Steps, ...]:
+        """The blend's steps. They belong to no family, and follow the features that do."""
+        return tuple(feature for feature in self.features if isinstance(feature, Steps))
 
     def encode(self, table: Table, surprises: Surprises | None = None) -> Block:
         surprises = Surprises() if surprises is None else surprises

@@ -37,3 +37,4 @@ class Record:
     optimum: Optimum | None = None
     notes: tuple[str, ...] = ()  # what training chose or gave up, in words for the user
     pruned: bool = False
+    trust: float = 1.0  # what calibration multiplied naive Bayes's evidence by

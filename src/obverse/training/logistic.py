@@ -1,5 +1,7 @@
 """Logistic regression: the same φ, with the weights that maximise P(class | x)."""
 
+from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -20,36 +22,79 @@ from obverse.features.categories import Categories
 from obverse.features.encoder import Encoder
 from obverse.model.model import Model
 from obverse.model.record import Optimum, Record
+from obverse.progress import track
 from obverse.tables.frame import Frame
-from obverse.tables.table import spelled
+from obverse.tables.table import Table, spelled
 from obverse.training.dataset import Dataset
+from obverse.training.folds import Fold
+from obverse.training.held_out import Trial, Tuning, best_member
+from obverse.training.pruning import without_idle_words
 from obverse.training.settings import LogisticSettings
 
+_AUTO_C = [float(f"{digit}e{power}") for power in range(-4, 4) for digit in (1, 3)]
 _FEW_PARAMETERS = 1000  # up to here a full Hessian takes at most 8 MB
 _CHEAP_HESSIAN = 2e9  # multiplications
 
 
-def fit_logistic(data: Dataset, families: Families, settings: LogisticSettings) -> Model:
+def tune_logistic(
+    data: Dataset, families: Families, settings: LogisticSettings, folds: list[Fold]
+) -> Tuning:
+    """C="auto" loosens the prior until the held-out log loss has risen twice running."""
+    require_weights(families)
+    paths = [_path(fold.training(data), fold.held(data), families, settings) for fold in folds]
+    by_choice = zip(*paths, strict=True)
+    steps: list[Trial] = []
+    for C, scores in zip(track(_choices(settings), "Holding out"), by_choice, strict=False):
+        steps.append(Trial.of(data, folds, [one[None] for one in scores]))
+        losses = [step.loss(np.ones(1)) for step in steps[-3:]]
+        if C > 1 and losses == sorted(losses):
+            break
+    trial = replace(steps[0], evidence=np.concatenate([step.evidence for step in steps]))
+    held_out = trial.held_out(best_member)
+    figures = trial.scores({"lr": held_out}) if settings.is_tuned else ()
+    return Tuning(best_member(trial), held_out, figures)
+
+
+def _choices(settings: LogisticSettings) -> list[float]:
+    return _AUTO_C if settings.is_tuned else [np.inf if settings.firth else float(settings.C)]
+
+
+def _path(
+    data: Dataset, held: Table, families: Families, settings: LogisticSettings
+) -> Iterator[Floats]:
+    """The held rows' scores at each choice of C. Each fit starts where the last one ended."""
+    encoder = build_encoder(families, gather(families, data.shards, pooled=True))
+    batches, block, found = data.shards.map(encoder.batch), encoder.encode(held), None
+    for C in _choices(settings):
+        # A fold may lack the user's reference level, and no probability depends on which it is.
+        prior = _prior(encoder, C, replace(settings, reference=None))
+        found = _solve(batches, len(data.classes), prior, settings, found).parameters
+        yield block.scores(found[:-1], found[-1])
+
+
+def fit_logistic(
+    data: Dataset, families: Families, settings: LogisticSettings, tuning: Tuning | None = None
+) -> Model:
+    require_weights(families)
     encoder = build_encoder(families, gather(families, data.shards, pooled=True))
     batches = data.shards.map(encoder.batch)
-    references = _reference_terms(encoder, settings)
-    C = np.inf if settings.firth else float(settings.C)
-    variance = np.full((encoder.width + 1, 1), C)
-    variance[-1] = np.inf  # the bias is not penalised
-    if np.isinf(C):
-        variance[references] = 0  # or the levels would add up to the bias's constant column
-    solution = _solve(
-        batches, len(data.classes), Prior(variance, None, settings.l1_ratio), settings
-    )
+    C = _choices(settings)[int(tuning.weights.argmax()) if tuning else 0]
+    solution = _solve(batches, len(data.classes), _prior(encoder, C, settings), settings)
     report_trouble(solution, encoder)
+    parameters = solution.parameters
+    if settings.l1_ratio and not solution.separating:
+        encoder, parameters = without_idle_words(encoder, parameters)
+        if len(parameters) < len(solution.parameters):
+            batches = data.shards.map(encoder.batch)
     optimum = Optimum(
-        variance,
+        _prior(encoder, C, settings).variance,
         solution.converged,
         solution.losses,
-        tuple(references),
+        tuple(_reference_terms(encoder, settings)),
         solution.separating,
-        **curvature_at(solution.parameters, batches, data),
+        **curvature_at(parameters, batches, data),
     )
+    notes = (f"C = {C:g} had the least log loss on held-out rows.",) if settings.is_tuned else ()
     return Model(
         method=settings.method,
         settings=settings.stored(),
@@ -57,13 +102,35 @@ def fit_logistic(data: Dataset, families: Families, settings: LogisticSettings) 
         schema=data.schema,
         families=families,
         encoder=encoder,
-        parameters=solution.parameters,
-        record=Record(data.class_rows, optimum=optimum),
+        parameters=parameters,
+        record=Record(data.class_rows, tuning.scores if tuning else (), optimum, notes),
     )
 
 
+def require_weights(families: Families) -> None:
+    for family in families:
+        if not family.is_exponential:
+            raise SettingError(
+                f"{listed(family.columns)} is {family.name}, which is no exponential family and so "
+                "has no weights to fit. Use naive Bayes (--method nb), or another family."
+            )
+
+
+def _prior(encoder: Encoder, C: float, settings: LogisticSettings) -> Prior:
+    references = _reference_terms(encoder, settings)
+    variance = np.full((encoder.width + 1, 1), C)
+    variance[-1] = np.inf  # the bias is not penalised
+    if np.isinf(C):
+        variance[references] = 0  # or the levels would add up to the bias's constant column
+    return Prior(variance, None, settings.l1_ratio)
+
+
 def _solve(
-    batches: Shards[Batch], classes: int, prior: Prior, settings: LogisticSettings
+    batches: Shards[Batch],
+    classes: int,
+    prior: Prior,
+    settings: LogisticSettings,
+    start: Floats | None = None,
 ) -> Solution:
     if settings.firth:
         if classes > 2 or len(prior.variance) > _FEW_PARAMETERS:
@@ -73,7 +140,7 @@ def _solve(
             )
         return firth(batches, prior)
     limits = {"step": settings.step, "tol": settings.tol, "max_iter": settings.max_iter}
-    return solve(batches, classes, prior, solver=settings.solver, **limits)  # type: ignore[arg-type]
+    return solve(batches, classes, prior, start=start, solver=settings.solver, **limits)  # type: ignore[arg-type]
 
 
 def report_trouble(solution: Solution, encoder: Encoder) -> None:

@@ -1,18 +1,60 @@
 """Naive Bayes: one pass for the statistics, and the weights follow."""
 
+from dataclasses import replace
+from functools import partial
+
+import numpy as np
+
+from obverse.arrays import Floats
 from obverse.families.statistics import Families, Statistics, build_encoder, gather
 from obverse.generative.bayes_rule import joint_parameters
 from obverse.model.model import Model
 from obverse.model.record import Record
+from obverse.progress import track
 from obverse.tables.labels import Classes, class_shares
 from obverse.tables.schema import Schema
+from obverse.tables.table import Surprises
 from obverse.training.dataset import Dataset
-from obverse.training.settings import NaiveBayesSettings
+from obverse.training.folds import Fold
+from obverse.training.held_out import Trial, Tuning, baseline, trust_fully
+from obverse.training.mixing import mixing_weights
+from obverse.training.settings import NaiveBayesSettings, Settings
+
+USUAL_TRUST = 0.5  # in naive Bayes's evidence, before held-out rows have spoken
 
 
-def fit_naive_bayes(data: Dataset, families: Families, settings: NaiveBayesSettings) -> Model:
-    statistics = gather(families, data.shards)
-    return model_from_statistics(statistics, families, data.classes, data.schema, settings)
+def naive_statistics(data: Dataset, families: Families, settings: Settings) -> Statistics:
+    """What naive Bayes learns from, alone or in the blend, in a fold or on all rows."""
+    return gather(families, data.shards)
+
+
+def tune_naive_bayes(
+    data: Dataset, families: Families, settings: NaiveBayesSettings, folds: list[Fold]
+) -> Tuning:
+    """Calibration finds how far to trust the evidence, which is counted too often."""
+    scores = []
+    for fold in track(folds, "Holding out"):
+        model = fit_naive_bayes(fold.training(data), families, replace(settings, class_prior=None))
+        scores.append(model.apply(fold.held(data), model.scores, Surprises())[None])
+    trial = Trial.of(data, folds, scores)
+    choose = partial(mixing_weights, usual=USUAL_TRUST) if settings.calibrate else trust_fully
+    shares = _given_shares(settings, data.classes)
+    held_out = trial.held_out(choose, shares)
+    if not settings.calibrate:
+        return Tuning(np.ones(1), held_out)
+    return Tuning(choose(trial), held_out, trial.scores({"nb": held_out}))
+
+
+def fit_naive_bayes(
+    data: Dataset, families: Families, settings: NaiveBayesSettings, tuning: Tuning | None = None
+) -> Model:
+    statistics = naive_statistics(data, families, settings)
+    trust = float(tuning.weights[0]) if tuning else 1.0
+    model = model_from_statistics(statistics, families, data.classes, data.schema, settings, trust)
+    if tuning is None or not settings.calibrate:
+        return model
+    note = f"Calibrated: the evidence counts {trust:.2g} times what naive Bayes says."
+    return replace(model, record=replace(model.record, held_out=tuning.scores, notes=(note,)))
 
 
 def model_from_statistics(
@@ -21,9 +63,15 @@ def model_from_statistics(
     classes: Classes,
     schema: Schema,
     settings: NaiveBayesSettings,
+    trust: float = 1.0,
 ) -> Model:
-    prior = settings.class_prior
-    shares = None if prior is None else class_shares(prior, classes, "class_prior")
+    shares = _given_shares(settings, classes)
+    parameters = joint_parameters(families, statistics, settings.smoothing(), shares)
+    if trust != 1:
+        parameters *= trust
+        parameters[-1] += (1 - trust) * baseline(
+            statistics.class_rows if shares is None else shares
+        )
     return Model(
         method=settings.method,
         settings=settings.stored(),
@@ -31,7 +79,12 @@ def model_from_statistics(
         schema=schema,
         families=families,
         encoder=build_encoder(families, statistics),
-        parameters=joint_parameters(families, statistics, settings.smoothing(), shares),
-        record=Record(statistics.class_rows),
+        parameters=parameters,
+        record=Record(statistics.class_rows, trust=trust),
         statistics=statistics,
     )
+
+
+def _given_shares(settings: NaiveBayesSettings, classes: Classes) -> Floats | None:
+    prior = settings.class_prior
+    return None if prior is None else class_shares(prior, classes, "class_prior")

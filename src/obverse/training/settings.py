@@ -14,6 +14,7 @@ from obverse.families.choice import AUTO, Defaults, FamilyChoice
 from obverse.families.family import Bagging, Smoothing
 from obverse.tables.table import spelled
 from obverse.text.grams import Grams
+from obverse.training.sizes import parse_size
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -38,6 +39,9 @@ class Settings:
         self._require("class_weight", balanced or by_class, "'balanced' or a dict by class")
         if self.precision is not None:
             self._require("precision", _within(self.precision, 1e-9, 1), "a share such as 0.95")
+        for name in ("max_size", "memory"):
+            if getattr(self, name) is not None:
+                parse_size(getattr(self, name), name)
         if self.n_jobs is not None:
             self._require("n_jobs", isinstance(self.n_jobs, Integral), "a number of threads")
         if self.random_state is not None:
@@ -46,6 +50,11 @@ class Settings:
     def _require(self, name: str, holds: bool, wanted: str) -> None:
         if not holds:
             raise SettingError(f"{name} is {getattr(self, name)!r}. Give {wanted}.")
+
+    @property
+    def is_tuned(self) -> bool:
+        """Whether anything is left to be chosen on held-out folds."""
+        return True
 
     def defaults(self) -> Defaults:
         """The families and terms for columns that the user says nothing of."""
@@ -87,6 +96,10 @@ class NaiveBayesSettings(TextbookSettings):
         for name in ("alpha", "prior_rows"):
             self._require(name, _within(getattr(self, name), 0, 1e100), "a number, 0 or more")
 
+    @property
+    def is_tuned(self) -> bool:
+        return bool(self.calibrate)
+
     def defaults(self) -> Defaults:
         return Defaults("gaussian", self.bagging(), splits_arrays=True)
 
@@ -122,6 +135,12 @@ class LogisticSettings(TextbookSettings):
             self._require("max_iter", _whole(self.max_iter, 1), "a whole number, 1 or more")
         by_column = isinstance(self.reference, Mapping | None)
         self._require("reference", by_column, "a dict of levels by column")
+        if self.firth:
+            self._require("C", self.C != AUTO, "no C with firth, which is a penalty of its own")
+
+    @property
+    def is_tuned(self) -> bool:
+        return self.C == AUTO
 
     def defaults(self) -> Defaults:
         return Defaults("gaussian-shared", self.bagging())

@@ -2,37 +2,88 @@
 
 from collections.abc import Callable
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
+
+import numpy as np
 
 from obverse.blocks.threads import limit_threads
+from obverse.errors import counted
 from obverse.families.choice import choose_families
 from obverse.families.statistics import Families
+from obverse.model.file import file_size
 from obverse.model.model import Model
+from obverse.progress import track
 from obverse.tables.frame import Frame
 from obverse.tables.schema import Schema
+from obverse.tables.table import Surprises
+from obverse.training.blend import fit_blend, tune_blend
 from obverse.training.dataset import Dataset
 from obverse.training.decisions import decide
-from obverse.training.logistic import fit_logistic
-from obverse.training.naive_bayes import fit_naive_bayes
-from obverse.training.settings import Settings
+from obverse.training.folds import Fold, enough, make_folds
+from obverse.training.held_out import HeldOut, Tuning
+from obverse.training.leaks import warn_of_leaks
+from obverse.training.logistic import fit_logistic, tune_logistic
+from obverse.training.naive_bayes import fit_naive_bayes, tune_naive_bayes
+from obverse.training.pruning import pruned
+from obverse.training.settings import BlendSettings, Settings
+from obverse.training.sizes import parse_size, spelled_size
 
-_FITS: dict[str, Callable[[Dataset, Families, Any], Model]] = {
-    "nb": fit_naive_bayes,
-    "lr": fit_logistic,
+_TUNING_ROWS = 2000  # held-out rows that settle a few weights
+_THRESHOLD_ROWS = 10_000  # a threshold rests on the few rows that are wrong, so it needs more
+_NOTE_BYTES = 1000  # kept free in a pruned file, for its note and its decision
+
+
+class _Method(NamedTuple):
+    tune: Callable[[Dataset, Families, Any, list[Fold]], Tuning]
+    fit: Callable[[Dataset, Families, Any, Any], Model]
+
+
+_METHODS = {
+    "nb": _Method(tune_naive_bayes, fit_naive_bayes),
+    "lr": _Method(tune_logistic, fit_logistic),
+    "blend": _Method(tune_blend, fit_blend),
 }
 
 
 def train(data: Dataset, settings: Settings) -> Model:
     data.require_classes()
+    given = data.sample.weights
     with limit_threads(settings.n_jobs):
-        families = choose_families(data.sample.table, settings.family, settings.defaults())
-        data = replace(data, schema=_needed(data, families)).weighted(settings.class_weight)
-        if settings.embed:
-            from obverse.training.embedding import with_embeddings
+        data, families = prepare(data, settings)
+        if isinstance(settings, BlendSettings):
+            warn_of_leaks(data.sample, families)
+        model, held_out = _fit(data, families, settings)
+        if settings.max_size is not None:
+            budget = parse_size(settings.max_size, "max_size")
+            costs = 0 if settings.cost is None else 8 * len(data.classes) ** 2
+            if file_size(model) > (room := budget - costs - _NOTE_BYTES):
+                model, held_out = _prune(model, data, settings, room)
+        if held_out is None or not settings.precision:
+            return decide(model, data, settings, None)
+        # A precision is promised of real rows, whatever the classes were made to weigh.
+        return decide(model, data, settings, replace(held_out, weights=given[held_out.rows]))
 
-            data, families = with_embeddings(data, families, settings)
-        model = _FITS[settings.method](data, families, settings)
-        return decide(model, data, settings, None)
+
+def prepare(data: Dataset, settings: Settings) -> tuple[Dataset, Families]:
+    """Choose the families, narrow the schema to their columns, and weigh the classes."""
+    families = choose_families(data.sample.table, settings.family, settings.defaults())
+    data = replace(data, schema=_needed(data, families)).weighted(settings.class_weight)
+    if settings.embed:
+        from obverse.training.embedding import with_embeddings
+
+        data, families = with_embeddings(data, families, settings)
+    return data, families
+
+
+def held_out_predictions(data: Dataset, settings: Settings) -> HeldOut:
+    """Probabilities for every row of the sample, in order. The earliest too, so time is ignored."""
+    data.require_classes()
+    given = data.sample.weights
+    with limit_threads(settings.n_jobs):
+        data, families = prepare(data, settings)
+        folds = make_folds(replace(data.sample, order=None), families, settings.random_state)
+        tuning = _METHODS[settings.method].tune(data, families, settings, folds)
+    return replace(tuning.held_out, weights=given)
 
 
 def _needed(data: Dataset, families: Families) -> Schema:
@@ -41,3 +92,38 @@ def _needed(data: Dataset, families: Families) -> Schema:
         return data.schema
     used = {name for family in families for name in family.columns}
     return replace(data.schema, columns=tuple(c for c in data.schema.columns if c.name in used))
+
+
+def _folds(data: Dataset, families: Families, settings: Settings) -> list[Fold]:
+    folds = make_folds(data.sample, families, settings.random_state)
+    rows = _THRESHOLD_ROWS if settings.precision else _TUNING_ROWS
+    return enough(folds, rows, settings.random_state)
+
+
+def _fit(data: Dataset, families: Families, settings: Settings) -> tuple[Model, HeldOut | None]:
+    method = _METHODS[settings.method]
+    if not settings.is_tuned and not settings.precision:
+        return method.fit(data, families, settings, None), None
+    tuning = method.tune(data, families, settings, _folds(data, families, settings))
+    return method.fit(data, families, settings, tuning), tuning.held_out
+
+
+def _prune(model: Model, data: Dataset, settings: Settings, room: int) -> tuple[Model, HeldOut]:
+    """The pruned model, with a note of what the same pruning cost on held-out rows."""
+    small = pruned(model, room)
+    folds = _folds(data, model.families, settings)
+    predictions = []
+    for fold in track(folds, "Measuring what pruning costs"):
+        whole, _ = _fit(fold.training(data), model.families, replace(settings, precision=None))
+        pair = whole, pruned(whole, room)
+        predictions.append([m.apply(fold.held(data), m.probabilities, Surprises()) for m in pair])
+    rows = np.concatenate([fold.held_rows for fold in folds])
+    truth = rows, data.sample.labels[rows], data.sample.weights[rows]
+    before, after = (HeldOut(*truth, np.vstack(one)) for one in zip(*predictions, strict=True))
+    was, now = before.score(model.method), after.score(model.method)
+    note = (
+        f"Pruned from {spelled_size(file_size(model))} to {spelled_size(file_size(small))}. "
+        f"On {counted(now.rows, 'held-out row')} that took accuracy from {was.accuracy:.1%} to "
+        f"{now.accuracy:.1%}, and log loss from {was.log_loss:.3f} to {now.log_loss:.3f}."
+    )
+    return replace(small, record=replace(small.record, notes=(*small.record.notes, note))), after

@@ -1,0 +1,164 @@
+"""The blend: naive Bayes and a few logistic regressions, added up as held-out rows advise.
+
+All members share one φ, so their weighted sum is again one linear model. docs/blend.md has more.
+"""
+
+from dataclasses import dataclass
+from functools import partial
+from itertools import chain
+
+import numpy as np
+
+from obverse.arrays import Floats
+from obverse.blocks.block import Batch, Block
+from obverse.blocks.shards import Shards
+from obverse.discriminative.prior import Prior
+from obverse.discriminative.solve import solve
+from obverse.families.family import Smoothing
+from obverse.families.statistics import Families, build_encoder
+from obverse.features.encoder import Encoder
+from obverse.features.numbers import Numbers
+from obverse.features.steps import Steps
+from obverse.generative.bayes_rule import joint_parameters
+from obverse.model.model import Model
+from obverse.model.record import Optimum, Record
+from obverse.progress import track
+from obverse.training.dataset import Dataset
+from obverse.training.folds import Fold
+from obverse.training.held_out import Trial, Tuning, baseline
+from obverse.training.logistic import curvature_at, require_weights
+from obverse.training.mixing import mixing_weights
+from obverse.training.naive_bayes import USUAL_TRUST, naive_statistics
+from obverse.training.priors import Member, members_for, prior_variance
+from obverse.training.pruning import in_single_precision
+from obverse.training.settings import BlendSettings
+
+_SMOOTHING = Smoothing(alpha=0.2, prior_rows=2)
+_MOST_CUTS = 48  # in one column
+_MOST_STEPS = 400  # in all
+_CUT_ROWS = 50_000  # are enough to place them
+_NEGLIGIBLE = 0.02  # of the largest amount
+_TOL = 1e-3  # members need not be exact: the gap is far less than their differences
+_LARGE = 100_000  # weights, from which single precision is worth its halving of the file
+
+
+@dataclass(frozen=True, eq=False)
+class Members:
+    """All that the members need from one set of training rows."""
+
+    encoder: Encoder
+    batches: Shards[Batch]
+    class_rows: Floats
+    naive: Floats  # naive Bayes's parameters
+    squares: Floats  # each term's mean square
+
+    @classmethod
+    def of(
+        cls, data: Dataset, families: Families, settings: BlendSettings, bends: bool = True
+    ) -> "Members":
+        statistics = naive_statistics(data, families, settings)
+        straight = build_encoder(families, statistics)
+        encoder = Encoder(straight.features + (_steps(straight, data) if bends else ()))
+        naive = joint_parameters(families, statistics, _SMOOTHING, data.class_rows)
+        if naive.shape[1] > 1:
+            naive -= naive.mean(axis=1, keepdims=True)
+        if encoder.steps:
+            naive = np.insert(naive, [-1] * (encoder.width - straight.width), 0, axis=0)
+        batches = data.shards.map(encoder.batch)
+        squares = batches.sum(_squares) / data.class_rows.sum()
+        return cls(encoder, batches, data.class_rows, naive, squares)
+
+    def variance(self, member: Member) -> Floats:
+        rows = float(self.class_rows.sum())
+        return prior_variance(member, self.encoder, self.squares, self.naive, rows)
+
+    def fit(self, member: Member) -> Floats:
+        prior = Prior(self.variance(member))
+        return solve(self.batches, len(self.class_rows), prior, tol=_TOL).parameters
+
+    def scores(self, block: Block) -> Floats:
+        """[members, rows, outputs], with naive Bayes first."""
+        fits = chain([self.naive], map(self.fit, members_for(self.encoder)))
+        return np.stack([block.scores(found[:-1], found[-1]) for found in fits])
+
+
+def tune_blend(
+    data: Dataset, families: Families, settings: BlendSettings, folds: list[Fold]
+) -> Tuning:
+    require_weights(families)
+    scores = []
+    for fold in track(folds, "Holding out"):
+        members = Members.of(fold.training(data), families, settings)
+        scores.append(members.scores(members.encoder.encode(fold.held(data))))
+    trial = Trial.of(data, folds, scores)
+    blend = trial.held_out(_amounts)
+    parents = {
+        "nb": trial.only([0]).held_out(partial(mixing_weights, usual=USUAL_TRUST)),
+        "lr": trial.only([1]).held_out(mixing_weights),
+    }
+    return Tuning(_amounts(trial), blend, trial.scores({**parents, "blend": blend}))
+
+
+def _amounts(trial: Trial) -> Floats:
+    """A logistic member that adds next to nothing is not worth fitting again."""
+    amounts = mixing_weights(trial)
+    amounts[1:] *= amounts[1:] > _NEGLIGIBLE * amounts.max()
+    return amounts
+
+
+def fit_blend(data: Dataset, families: Families, settings: BlendSettings, tuning: Tuning) -> Model:
+    trust, *amounts = tuning.weights
+    members = Members.of(data, families, settings)
+    recipe = members_for(members.encoder)
+    parameters = trust * members.naive
+    parameters[-1] += (1 - tuning.weights.sum()) * baseline(data.class_rows)
+    for member, amount in track(list(zip(recipe, amounts, strict=True)), "Fitting"):
+        if amount:
+            parameters += amount * members.fit(member)
+    _average_unseen_blanks(members.encoder, parameters)
+    if parameters.size > _LARGE:
+        parameters = in_single_precision(parameters)
+    # An update takes the model as its prior, so one variance must stand for all the members.
+    variances = [members.variance(member) for member in recipe]
+    variance = np.average(variances, axis=0, weights=np.add(amounts, _NEGLIGIBLE))
+    optimum = Optimum(variance, **curvature_at(parameters, members.batches, data))
+    return Model(
+        method=settings.method,
+        settings=settings.stored(),
+        classes_=data.classes,
+        schema=data.schema,
+        families=families,
+        encoder=members.encoder,
+        parameters=parameters,
+        record=Record(data.class_rows, tuning.scores, optimum),
+    )
+
+
+def _steps(encoder: Encoder, data: Dataset) -> tuple[Steps, ...]:
+    numbers = [one.columns for one in encoder.features if isinstance(one, Numbers)]
+    most = min(_MOST_CUTS, _MOST_STEPS // max(1, sum(map(len, numbers))))
+    if not numbers or most < 2:
+        return ()
+    rows = data.sample
+    if (count := len(rows.labels)) > _CUT_ROWS:
+        rows = rows.take(np.linspace(0, count - 1, _CUT_ROWS).astype(np.int64))
+    found = (Steps.over(columns, rows.table, rows.weights, most) for columns in numbers)
+    return tuple(steps for steps in found if steps.width)
+
+
+def _squares(batch: Batch) -> Floats:
+    return batch.features.squares().transposed(batch.weights[:, None])[:, 0]
+
+
+def _average_unseen_blanks(encoder: Encoder, parameters: Floats) -> None:
+    """A blank sets no step, like the lowest value. If training had none, make it average."""
+    blanks = {}
+    for feature, span in encoder.spans():
+        if isinstance(feature, Numbers):
+            for index in np.flatnonzero(feature.blank_share == 0).tolist():
+                blanks[feature.columns.title(index)] = span.stop - len(feature.columns) + index
+        elif isinstance(feature, Steps):
+            effects = feature.shares[:, None] * parameters[span]
+            for index, mean in enumerate(np.add.reduceat(effects, feature.offsets[:-1])):
+                if (title := feature.columns.title(index)) in blanks:
+                    parameters[blanks[title]] += mean
