@@ -215,3 +215,16 @@ def test_firth_matches_logistf(problem, name, target, published, separating):
     assert solution.converged
     assert_allclose(solution.parameters[:-1, 0], published, atol=2e-6)
     assert fit.solve(np.inf).separating == (columns.index(separating),)
+
+
+@both_kinds
+def test_earlier_rows_can_be_a_prior_through_their_hessian(problem, classes):
+    earlier = problem((numbers(), Sparse.empty(200, 1)), classes=classes)
+    mean = earlier.solve().parameters
+    bend, variance = hessian(earlier.batches(), mean), earlier.prior().variance
+    later = problem((numbers(30), Sparse.empty(30, 1)), [0] * 30, classes=classes)
+    solution = later.solve(Prior(variance, mean, hessian=bend))
+    away = solution.parameters - mean
+    pull = away / variance + (bend @ away.ravel()).reshape(away.shape)
+    assert solution.converged
+    assert_allclose(later.gradient(solution.parameters), -pull, atol=1e-10)

@@ -1,7 +1,8 @@
 """φ for some rows: dense, coded and sparse parts side by side, behind two products."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -24,7 +25,7 @@ class Block:
     def rows(self) -> int:
         return self.parts[0].rows
 
-    @property
+    @cached_property
     def width(self) -> int:
         return sum(part.width for part in self.parts)
 
@@ -33,11 +34,14 @@ class Block:
         """How many numbers a product reads."""
         return sum(part.entries for part in self.parts)
 
-    def spans(self) -> Iterator[tuple[Part, slice]]:
+    @cached_property
+    def spans(self) -> list[tuple[Part, slice]]:
         """Each part, and which of the block's terms are its own."""
         first = 0
+        spans = []
         for part in self.parts:
-            yield part, slice(first, first := first + part.width)
+            spans.append((part, slice(first, first := first + part.width)))
+        return spans
 
     def scores(self, weights: Floats, bias: Floats) -> Floats:
         """φ @ weights + bias, as [rows, outputs]."""
@@ -46,7 +50,7 @@ class Block:
         if len(self.parts) == 1:  # one document's whole prediction takes a few microseconds
             self.parts[0].add_scores(weights, scores)
         else:
-            for part, terms in self.spans():
+            for part, terms in self.spans:
                 part.add_scores(weights[terms], scores)
         return scores
 
@@ -58,7 +62,7 @@ class Block:
 
     def add_transposed(self, residuals: Floats, out: Floats) -> None:
         residuals = np.ascontiguousarray(residuals, dtype=np.float64)
-        for part, terms in self.spans():
+        for part, terms in self.spans:
             part.add_transposed(residuals, out[terms])
 
     def squares(self) -> "Block":

@@ -54,7 +54,8 @@ class Dense:
         out += totals.T
 
     def squares(self) -> "Dense":
-        return Dense(self.to_dense() ** 2, np.zeros(self.width))
+        terms = self.to_dense()
+        return Dense(np.square(terms, out=terms), np.zeros(self.width))
 
     def take(self, rows: Any) -> "Dense":
         return Dense(np.ascontiguousarray(self.values[rows]), self.centre, self.squared)

@@ -14,21 +14,25 @@ from obverse.kernel import kernel
 
 def gram(block: Block, weights: Floats) -> Floats:
     """Σ weight · x xᵀ over rows, where x is φ and then a 1 for the bias. No weight is negative."""
-    matrix = np.zeros((block.width + 1, block.width + 1))
-    spans = list(block.spans())
-    others = [(part, terms) for part, terms in spans if not isinstance(part, Dense)]
+    size = block.width + 1
+    matrix, roots = np.zeros((size, size)), np.sqrt(weights)
+    dense = [(part.scaled(roots), terms) for part, terms in block.spans if isinstance(part, Dense)]
+    others = [(part, terms) for part, terms in block.spans if not isinstance(part, Dense)]
     if others:
         _fill_sparse_pairs(block, weights, matrix)
-    roots = np.sqrt(weights)
-    dense = [(part.scaled(roots), terms) for part, terms in spans if isinstance(part, Dense)]
+    for part, terms in others:
+        sums = np.zeros((part.width, 1))
+        part.add_transposed(weights.reshape(-1, 1), sums)
+        matrix[-1, terms] = sums[:, 0]
     for scaled, columns in dense:
+        matrix[-1, columns] = roots @ scaled
         for other, terms in dense:
             matrix[terms, columns] = other.T @ scaled
         for part, terms in others:
             products = np.zeros((part.width, scaled.shape[1]))
             part.add_transposed(scaled * roots[:, None], products)
             matrix[terms, columns], matrix[columns, terms] = products, products.T
-    matrix[-1, :-1] = matrix[:-1, -1] = block.transposed(weights[:, None])[:, 0]
+    matrix[:, -1] = matrix[-1]
     matrix[-1, -1] = weights.sum()
     return matrix
 
@@ -38,7 +42,7 @@ def _fill_sparse_pairs(block: Block, weights: Floats, matrix: Floats) -> None:
     entries = Sparse.beside([_one_entry_a_cell(part) for part in block.parts])
     _add_pairs(entries.starts, entries.indices, entries.values, weights, matrix)
     matrix += matrix.T
-    for part, terms in block.spans():
+    for part, terms in block.spans:
         if isinstance(part, Coded):
             part.accumulate(matrix[terms])
             part.accumulate(matrix.T[terms])

@@ -11,7 +11,7 @@ from obverse.blocks.dense import Dense
 
 @dataclass(frozen=True, eq=False)
 class Census:
-    rows: int
+    class_rows: Indices
     class_weights: Floats
     lightest: float
     """The least weight above 0."""
@@ -24,7 +24,7 @@ class Census:
     def of(cls, classes: int, batch: Batch) -> "Census":
         parts = batch.features.parts
         return cls(
-            rows=len(batch.labels),
+            class_rows=np.bincount(batch.labels, minlength=classes),
             class_weights=np.bincount(batch.labels, batch.weights, classes).astype(float),
             lightest=batch.weights.min(where=batch.weights > 0, initial=np.inf),
             entries=np.array([part.entries for part in parts]),
@@ -34,13 +34,17 @@ class Census:
 
     def __add__(self, other: "Census") -> "Census":
         return Census(
-            self.rows + other.rows,
+            self.class_rows + other.class_rows,
             self.class_weights + other.class_weights,
             min(self.lightest, other.lightest),
             self.entries + other.entries,
             self.widths,
             self.dense,
         )
+
+    @property
+    def rows(self) -> int:
+        return int(self.class_rows.sum())
 
     @property
     def entries_a_row(self) -> float:

@@ -66,7 +66,7 @@ def lasso(objective: Objective, start: Floats, tol: float, max_iter: int) -> Sol
         chosen, complete = _choose(prior, away, gradient * prior.movable, reach)
         losses.append(loss := here.likelihood + chosen.penalty(chosen.away))
         step, changes = _step(columns, chosen, here.scores, rows.weights, random)
-        slope = chosen.gradient @ step + chosen.penalty(chosen.away + step)
+        slope = float(chosen.gradient @ step) + chosen.penalty(chosen.away + step)
         slope -= chosen.penalty(chosen.away)
         length = 1.0
         for _ in range(30):

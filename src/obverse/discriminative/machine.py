@@ -12,14 +12,15 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 LANES = 8
+_instruction: Any = intrinsic  # callers do not give the first argument, which types cannot say
 
 
-@intrinsic
+@_instruction
 def prefetch(_: Any, array: Any, index: Any) -> Any:
     """Start loading array[index] into the cache."""
 
     def generate(context: Any, builder: Any, _: Any, given: Any) -> None:
-        address = _address(context, builder, array, *given, cgutils.int8_t)
+        address = _address(context, builder, array, given[0], given[1], cgutils.int8_t)
         kind = ir.FunctionType(ir.VoidType(), [address.type, *[cgutils.int32_t] * 3])
         function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])  # read, keep, data
@@ -27,7 +28,7 @@ def prefetch(_: Any, array: Any, index: Any) -> Any:
     return types.void(array, index), generate
 
 
-@intrinsic
+@_instruction
 def add_lanes(_: Any, target: Any, at: Any, scale: Any, source: Any, start: Any) -> Any:
     """target[at:at + LANES] += scale * source[start:start + LANES], in float32.
 

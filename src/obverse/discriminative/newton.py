@@ -25,11 +25,10 @@ def newton(objective: Objective, start: Floats, tol: float, max_iter: int) -> So
     here = objective(parameters, with_hessian=True)
     losses, previous_gap = [here.loss], np.inf
     used = _identified(prior, here.hessian, start.shape)
-    may_separate = prior.free[:-1].any()
+    may_separate = prior.free[:-1].any() and prior.hessian is None
     for _ in range(max_iter):
         if separation.is_complete(objective, here.loss):
-            terms = separation.leading_terms(objective, parameters, share=0.25)
-            return Solution(parameters, False, SEPARATED, tuple(losses), terms)
+            return separation.completely(objective, parameters, losses)
         step, slope = _step(prior, here, parameters, used)
         gap = -slope / 2
         # Near a true optimum the gap squares at each step. Under separation it only falls by e.
@@ -49,7 +48,7 @@ def newton(objective: Objective, start: Floats, tol: float, max_iter: int) -> So
 def _identified(prior: Prior, hessian: Floats, shape: tuple[int, ...]) -> Flags:
     """The movable weights, less the unpenalised ones that only repeat what others can do."""
     terms, outputs = shape
-    used = np.broadcast_to(prior.movable, shape).copy()
+    used = np.full(shape, prior.movable)
     free = np.asarray(prior.free.all(axis=1))
     own = hessian.diagonal().reshape(shape)
     if free[-1]:  # a constant term repeats the bias

@@ -25,12 +25,16 @@ class Objective:
         likelihood = self.batches.sum(partial(derivatives, parameters, with_hessian))
         away = prior.away(parameters)
         pull = prior.ridge * away
+        if prior.hessian is not None:
+            pull += (prior.hessian @ away.ravel()).reshape(away.shape)
         loss = likelihood.loss + np.vdot(pull, away) / 2
         if prior.l1_ratio:
             loss += (prior.lasso * np.abs(away)).sum()
         if with_hessian:
-            diagonal = np.einsum("ii->i", likelihood.hessian).reshape(parameters.shape)
-            diagonal += prior.ridge
+            hessian = likelihood.hessian
+            np.einsum("ii->i", hessian).reshape(away.shape)[:] += prior.ridge
+            if prior.hessian is not None:
+                hessian += prior.hessian
         pull += likelihood.gradient
         pull *= prior.movable
         return Derivatives(float(loss), pull, likelihood.hessian)

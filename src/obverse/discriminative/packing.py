@@ -90,7 +90,7 @@ def _common_and_shared(
     for piece, first in zip(pieces, first_rows, strict=False):
         _count(piece.starts, piece.indices, weights[first : first + piece.rows], counts)
     counts *= prior.movable[:, 0]
-    is_common = counts > max(1, np.count_nonzero(weights) // 2)
+    is_common = counts > max(1, int(np.count_nonzero(weights)) // 2)
     is_common[-1] = True
     return np.flatnonzero(is_common), np.flatnonzero((counts > 1) & ~is_common)
 

@@ -14,8 +14,19 @@ from obverse.discriminative.objective import Objective
 
 Preconditioner = Callable[[Floats], Floats]
 
+MOST_IN_MATRIX = 2000  # terms, whose matrix takes 32 MB
 
-def full(objective: Objective, parameters: Floats) -> Preconditioner:
+
+def measure(objective: Objective, parameters: Floats) -> Preconditioner:
+    return (_full if is_full(objective) else _diagonal)(objective, parameters)
+
+
+def is_full(objective: Objective) -> bool:
+    """An L1 penalty holds some weights still, which a matrix would not know of."""
+    return len(objective.prior.variance) <= MOST_IN_MATRIX and not objective.prior.l1_ratio
+
+
+def _full(objective: Objective, parameters: Floats) -> Preconditioner:
     """The Hessian of an average class, used for each. With two classes it is the Hessian itself."""
     prior = objective.prior
     matrix = objective.batches.sum(partial(_average_hessian, parameters))
@@ -24,7 +35,7 @@ def full(objective: Objective, parameters: Floats) -> Preconditioner:
     return lambda gradient: divide(gradient) * prior.movable
 
 
-def diagonal(objective: Objective, parameters: Floats) -> Preconditioner:
+def _diagonal(objective: Objective, parameters: Floats) -> Preconditioner:
     """The Hessian as if the terms were uncorrelated once measured from their means."""
     prior = objective.prior
     sums, squares = objective.batches.sum(partial(_moments, parameters))

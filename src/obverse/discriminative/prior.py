@@ -13,12 +13,15 @@ class Prior:
     """The penalty Σ [(1 − l1_ratio) (w − mean)² / 2 + l1_ratio |w − mean|] / variance.
 
     Parameters are one matrix [terms + 1, outputs] whose last row is the bias. The variance has
-    that shape or a single column: inf means no penalty, and 0 pins a weight at its mean.
+    that shape or a single column: inf means no penalty, and 0 pins a weight at its mean. A
+    `hessian` adds (w − mean)ᵀ hessian (w − mean) / 2 over `parameters.ravel()`. It is the curvature
+    of earlier rows, and is for few parameters.
     """
 
     variance: Floats
     mean: Floats | None = None
     l1_ratio: float = 0.0
+    hessian: Floats | None = None
 
     @cached_property
     def movable(self) -> Flags:

@@ -8,7 +8,6 @@ zero only if the likelihood pulls harder than the penalty holds (Andrew and Gao 
 """
 
 from collections import deque
-from collections.abc import Callable
 
 import numpy as np
 
@@ -16,58 +15,68 @@ from obverse.arrays import Flags, Floats
 from obverse.discriminative import separation
 from obverse.discriminative.likelihood import Derivatives
 from obverse.discriminative.objective import Objective, backtrack
-from obverse.discriminative.preconditioner import Preconditioner
+from obverse.discriminative.preconditioner import Preconditioner, is_full, measure
 from obverse.discriminative.prior import Prior
-from obverse.discriminative.solution import SEPARATED, STALLED, Solution, unfinished
+from obverse.discriminative.solution import STALLED, Solution, unfinished
+from obverse.discriminative.views import thinned
 from obverse.progress import track
 
-Measure = Callable[[Objective, Floats], Preconditioner]
 Pair = tuple[Floats, Floats]  # a step, and the change that it made in the gradient
+
+_THINNING = 16
 
 
 def quasi_newton(
-    objective: Objective,
-    start: Floats,
-    tol: float,
-    max_iter: int,
-    measure: Measure,
-    first: Preconditioner | None = None,
+    objective: Objective, start: Floats, warm: bool, tol: float, max_iter: int
 ) -> Solution:
-    prior, parameters = objective.prior, start
-    here = objective(parameters)
+    """Where rows are plentiful, a sample gives the start and the first preconditioner."""
+    sample = objective
+    if is_full(objective) and objective.census.rows >= 30 * _THINNING * len(start):
+        sample = thinned(objective, _THINNING)
+        if not warm:
+            start = _descend(sample, start, measure(sample, start), 1e-3, 8).parameters
+    return _descend(objective, start, measure(sample, start), tol, max_iter)
+
+
+def _descend(
+    objective: Objective, parameters: Floats, divide: Preconditioner, tol: float, max_iter: int
+) -> Solution:
+    prior, here = objective.prior, objective(parameters)
     losses = [here.loss]
-    precondition = first or measure(objective, parameters)
-    pairs: deque[Pair] = deque(maxlen=int(np.clip(2e7 // start.size, 4, 20)))
-    exact = measure.__name__ == "full" and start.shape[1] == 1
-    patience = 3 + len(start) // 100 if exact else 5
-    age = 0 if first is None else 1
+    pairs: deque[Pair] = deque(maxlen=int(np.clip(2e7 // parameters.size, 4, 20)))
+    exact = is_full(objective) and parameters.shape[1] == 1
+    patience = 5 + len(parameters) // 25 if exact else 5  # about what a measurement costs
+    age, fresh = 0, False
     for _ in track(range(max_iter), "fitting"):
         if separation.is_complete(objective, here.loss):
-            terms = separation.leading_terms(objective, parameters, share=0.25)
-            return Solution(parameters, False, SEPARATED, tuple(losses), terms)
+            return separation.completely(objective, parameters, losses)
         slopes = _slopes(prior, parameters, here.gradient)
-        step = _direction(prior, parameters, slopes, pairs, precondition)
-        gap = -np.vdot(slopes, step) / 2
-        recent = losses[max(-len(losses), -6)] - here.loss
-        gap = 4 * gap if exact else min(1e4 * gap, max(3 * recent, 100 * gap))
-        if objective.is_within(gap, here.loss, tol):
+        step = _direction(prior, parameters, slopes, pairs, divide)
+        if objective.is_within(_gap(-np.vdot(slopes, step) / 2, losses, exact), here.loss, tol):
             return Solution(parameters, losses=tuple(losses))
-        found = _search(objective, parameters, here.loss, step, slopes)
-        if found:
-            moved, there = found
-            pair = moved - parameters, there.gradient - here.gradient
-            if np.vdot(*pair) > 0:
-                pairs.append(pair)
-            parameters, here, age = moved, there, age + 1
+        if found := _search(objective, parameters, here.loss, step, slopes):
+            pairs.append((found[0] - parameters, found[1].gradient - here.gradient))
+            (parameters, here), age, fresh = found, age + 1, False
             losses.append(here.loss)
-        elif age == 0:
+        elif fresh:
             return Solution(parameters, False, STALLED, tuple(losses))
         if not found or age > patience:
-            precondition, age = measure(objective, parameters), 0
+            divide, age, fresh = measure(objective, parameters), 0, exact or not found
             patience *= 1 if exact else 2
-            if exact or not found:
+            if fresh:
                 pairs.clear()
     return Solution(parameters, False, unfinished(max_iter), tuple(losses))
+
+
+def _gap(promised: float, losses: list[float], exact: bool) -> float:
+    """A cautious guess at the fall still to come, from the fall that the next step promises.
+
+    A rough preconditioner promises too little, and then the latest falls are the better guide.
+    """
+    if exact:
+        return 4 * promised
+    lately = losses[-6:][0] - losses[-1]
+    return min(1e4 * promised, max(2 * lately, 30 * promised))
 
 
 def _slopes(prior: Prior, parameters: Floats, gradient: Floats) -> Floats:

@@ -13,18 +13,25 @@ from obverse.arrays import Floats
 from obverse.blocks.block import Batch, Block
 from obverse.discriminative.likelihood import totals
 from obverse.discriminative.objective import Objective
+from obverse.discriminative.solution import SEPARATED, Solution
 
 
 def is_complete(objective: Objective, loss: float) -> bool:
     """A single row on the wrong side would cost its weight × log 2."""
     prior, census = objective.prior, objective.census
-    if loss >= census.lightest / 2 or prior.mean is not None:
+    if loss >= census.lightest / 2 or prior.mean is not None or prior.hessian is not None:
         return False
     unpenalised = (prior.free | ~prior.movable).all() and prior.free[:-1].any()
     return bool(unpenalised and np.count_nonzero(census.class_weights) > 1)
 
 
-def leading_terms(objective: Objective, direction: Floats, share: float) -> tuple[int, ...]:
+def completely(objective: Objective, parameters: Floats, losses: list[float]) -> Solution:
+    """Every weight is then free to grow, so only those that do most of the separating are named."""
+    terms = _leading_terms(objective, parameters, share=0.25)
+    return Solution(parameters, False, SEPARATED, tuple(losses), terms)
+
+
+def _leading_terms(objective: Objective, direction: Floats, share: float) -> tuple[int, ...]:
     """The terms that move the scores at least this share as far as any term does."""
     if direction.shape[1] > 1:
         direction = direction - direction.mean(axis=1, keepdims=True)
@@ -38,7 +45,7 @@ def along(objective: Objective, direction: Floats) -> tuple[int, ...]:
     direction = direction * objective.prior.free
     changes = np.array(list(objective.batches.each(partial(_margin_changes, direction))))
     worst, best = changes[:, 0].min(), changes[:, 1].max()
-    return leading_terms(objective, direction, 1e-3) if best > 0.1 and worst > -1e-6 * best else ()
+    return _leading_terms(objective, direction, 1e-3) if best > 0.1 and worst > -1e-6 * best else ()
 
 
 def one_sided(objective: Objective, outputs: int) -> tuple[int, ...]:

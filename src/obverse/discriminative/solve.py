@@ -8,7 +8,7 @@ import numpy as np
 from obverse.arrays import Floats
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory, Shards
-from obverse.discriminative import preconditioner, separation
+from obverse.discriminative import separation
 from obverse.discriminative.algebra import one_blas_thread
 from obverse.discriminative.census import Census
 from obverse.discriminative.dual import dual_descent
@@ -16,17 +16,17 @@ from obverse.discriminative.gradient_descent import gradient_descent
 from obverse.discriminative.lasso import lasso
 from obverse.discriminative.newton import newton
 from obverse.discriminative.objective import Objective
+from obverse.discriminative.preconditioner import MOST_IN_MATRIX
 from obverse.discriminative.prior import Prior
 from obverse.discriminative.quasi_newton import quasi_newton
 from obverse.discriminative.solution import SEPARATED, Solution
-from obverse.discriminative.views import only_parts, thinned
+from obverse.discriminative.views import only_parts
 from obverse.errors import SettingError
 
 _FEW_WEIGHTS = 600  # a Hessian of this size is factored in milliseconds
-_MOST_IN_MATRIX = 2000  # and one of this size takes 32 MB
 _MANY_SPARSE = 300
+_EXACT = 1e-14
 _FLOAT32_GAP = 1e-6  # the least that dual coordinate descent can measure
-_THINNING = 16
 
 
 @one_blas_thread()
@@ -51,6 +51,8 @@ def solve(
     parameters = prior.mode(1 if classes == 2 else classes)
     if not census.class_weights.any():
         return Solution(parameters)
+    if prior.hessian is not None:
+        return newton(Objective(batches, prior, census), parameters, tol or _EXACT, max_iter or 200)
 
     # A part with no entries, such as blank indicators that are never set, stays at its mean.
     filled = census.entries > 0
@@ -84,52 +86,45 @@ def _minimise(
     hessian_width = census.entries_a_row * start.shape[1]
     cheap_hessian = hessian_width <= 40 or census.rows * hessian_width**2 <= 2e8
     if start.size <= _FEW_WEIGHTS and (cheap_hessian or prior.l1_ratio):
-        return newton(objective, start, tol or 1e-14, max_iter or 200)
+        return newton(objective, start, tol or _EXACT, max_iter or 200)
 
     near = tol or (1e-4 if census.sparse_terms > _FEW_WEIGHTS else 1e-6)
-    if prior.free[:-1].any():
-        return _unpenalised(objective, start, warm, near, max_iter)
-    if _sparse_in_memory(objective) and prior.l1_ratio:
+    if _is_sparse_in_memory(objective) and prior.l1_ratio:
         return lasso(objective, start, near, max_iter or 200)
-    if _sparse_in_memory(objective) and prior.variance.shape[1] == 1:
-        found = dual_descent(objective, start, max(near, _FLOAT32_GAP), max_iter or 300)
+    if _is_sparse_in_memory(objective) and prior.variance.shape[1] == 1:
+        found = dual_descent(objective, start, max(near, _FLOAT32_GAP), max_iter or 200)
         if (found.converged and near >= _FLOAT32_GAP) or (max_iter and not found.converged):
             return found
         start, warm = prior.centred(found.parameters), True
-    return _descend(objective, start, warm, near, max_iter or 2000)
+    if start.size <= MOST_IN_MATRIX:
+        return _newton_if_needed(objective, start, warm, near, max_iter)
+    if prior.free[:-1].any() and (terms := separation.one_sided(objective, start.shape[1])):
+        found = quasi_newton(objective, start, warm, near, max_iter or 100)
+        return replace(found, converged=False, reason=SEPARATED, separating=terms)
+    return quasi_newton(objective, start, warm, near, max_iter or 2000)
 
 
-def _sparse_in_memory(objective: Objective) -> bool:
+def _is_sparse_in_memory(objective: Objective) -> bool:
+    """And penalised, as both of the solvers for such rows need."""
     census = objective.census
-    wide = census.sparse_terms > max(_MANY_SPARSE, census.dense_terms)
     return (
-        wide and census.dense_terms <= _MOST_IN_MATRIX and isinstance(objective.batches, InMemory)
+        isinstance(objective.batches, InMemory)
+        and census.sparse_terms > max(_MANY_SPARSE, census.dense_terms)
+        and census.dense_terms <= MOST_IN_MATRIX
+        and not objective.prior.free[:-1].any()
     )
 
 
-def _unpenalised(
+def _newton_if_needed(
     objective: Objective, start: Floats, warm: bool, tol: float, max_iter: int | None
 ) -> Solution:
-    """Without a penalty a flat loss is no proof of an optimum: weights may be running away."""
-    if start.size <= _FEW_WEIGHTS:
-        near = _descend(objective, start, warm, 1e-6, min(max_iter or 20, 20))
-        found = newton(objective, near.parameters, 1e-14, max_iter or 200)
-        return replace(found, losses=near.losses + found.losses[1:])
-    terms = separation.one_sided(objective, start.shape[1])
-    found = _descend(objective, start, warm, tol, max_iter or (100 if terms else 2000))
-    return replace(found, converged=False, reason=SEPARATED, separating=terms) if terms else found
+    """Cheap steps until they have cost as much as a few Hessians would, and then Newton's.
 
-
-def _descend(
-    objective: Objective, start: Floats, warm: bool, tol: float, max_iter: int
-) -> Solution:
-    """Quasi-Newton steps. Where rows are plentiful, a sample gives the start and the Hessian."""
-    if len(start) > _MOST_IN_MATRIX or objective.prior.l1_ratio:
-        return quasi_newton(objective, start, tol, max_iter, preconditioner.diagonal)
-    first = None
-    if objective.census.rows >= 30 * _THINNING * len(start):
-        sample = thinned(objective, _THINNING)
-        if not warm:
-            start = quasi_newton(sample, start, 1e-3, 10, preconditioner.full).parameters
-        first = preconditioner.full(sample, start)
-    return quasi_newton(objective, start, tol, max_iter, preconditioner.full, first)
+    Newton's are also needed without a penalty, where a flat loss may hide weights running away.
+    """
+    near = quasi_newton(objective, start, warm, tol, max_iter or 20 + start.size // 8)
+    unpenalised = objective.prior.free[:-1].any()
+    if near.separating or (near.converged and not unpenalised) or (max_iter and not near.converged):
+        return near
+    found = newton(objective, near.parameters, tol, max_iter or 200)
+    return replace(found, losses=near.losses + found.losses[1:])
