@@ -1,0 +1,163 @@
+"""What a model has learned, and why it gives a row its answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from obverse.analysis.class_parameters import ParameterTable, parameter_table
+from obverse.analysis.coefficients import CoefficientTable, coefficient_table, round_step
+from obverse.analysis.effects import ColumnEffect, column_effects
+from obverse.analysis.log_odds import class_names, figure, positive_class, signed, with_unit
+from obverse.analysis.marks import ClassMarks, Mark, class_marks
+from obverse.analysis.reasons import ExplainedRow, explain_rows
+from obverse.analysis.result import Grid, Result, Section
+from obverse.analysis.summary import METHOD_NAMES
+from obverse.errors import DataError, counted
+from obverse.model.model import Model, as_model
+from obverse.tables.table import Table
+
+_BOUNDARIES = {
+    "linear in x": "The log odds are linear in x, so the boundary between two classes is straight.",
+    "linear in φ(x)": "The log odds are linear in φ(x) but not in x, so the boundary bends.",
+    "neither": "The log odds are linear neither in x nor in φ(x), so the boundary is free-form.",
+}
+_SHOWN_ROWS = 5
+_SHOWN_COLUMNS = 25
+_SHOWN_CLASSES = 200
+
+
+@dataclass(frozen=True, repr=False)
+class RowExplanation(Result):
+    boundary: str
+    rows: tuple[ExplainedRow, ...]
+
+    def sections(self) -> list[Section]:
+        sections: list[Section] = []
+        for row in self.rows[:_SHOWN_ROWS]:
+            sections += row.sections(f"Row {row.row}: " if len(self.rows) > 1 else "")
+        if len(self.rows) > _SHOWN_ROWS:
+            sections.append(f"`rows` holds all {len(self.rows):,}.")
+        return [*sections, "A plus speaks for the answer, and a minus for the runner-up."]
+
+
+@dataclass(frozen=True, repr=False)
+class ModelExplanation(Result):
+    method: str
+    boundary: str
+    positive: str | None  # which of two classes the weights speak for
+    classes: tuple[ClassMarks, ...]
+    columns: tuple[ColumnEffect, ...]  # the most important first
+    coefficients: CoefficientTable | None  # for logistic regression with numbers or categories
+    parameters: ParameterTable | None  # for naive Bayes
+
+    def sections(self) -> list[Section]:
+        method = METHOD_NAMES[self.method]
+        sections: list[Section] = [
+            f"{method[0].upper()}{method[1:]}, {counted(len(self.classes), 'class', 'classes')}. "
+            + _BOUNDARIES[self.boundary],
+            *self._marks(),
+        ]
+        if len(self.columns) > 1 or self.columns[0].values:
+            sections += self._columns()
+        for table in filter(None, (self.coefficients, self.parameters)):
+            sections += table.sections()
+        return sections
+
+    def _marks(self) -> list[Section]:
+        sections: list[Section] = []
+        shown = self.classes[:_SHOWN_CLASSES]
+        if any(one.words for one in shown):
+            most = 10 if len(shown) <= 10 else 6
+            rows = [(one.label, _listed(one.words[:most])) for one in shown]
+            sections.append(Grid(("class", "marked by"), rows, "<<"))
+        if rows := [(one.label, _listed(_telling(one))) for one in shown if _telling(one)]:
+            sections.append(Grid(("class", "also by" if sections else "marked by"), rows, "<<"))
+        return sections + _more(len(self.classes) - len(shown), "class", "classes")
+
+    def _columns(self) -> list[Section]:
+        shown = self.columns[:_SHOWN_COLUMNS]
+        rows = [(one.column, f"{one.importance:.2f}", _trend(one, self.positive)) for one in shown]
+        of = f"the log odds of {self.positive}" if self.positive else "the class that it moves most"
+        grid = Grid(("column", "importance", f"effect on {of}"), rows, "<><")
+        return [grid, *_more(len(self.columns) - len(shown), "column", "columns")]
+
+
+def explain(model: Any, X: Any = None) -> ModelExplanation | RowExplanation:
+    """What marks each class and how much each column matters, or with X the reasons for each row.
+
+    A row's baseline and contributions add up to the log odds of its answer against the runner-up.
+    """
+    model = as_model(model)
+    return explain_model(model) if X is None else explain_table(model, model.table(X))
+
+
+def explain_model(model: Model, table: Table | None = None) -> ModelExplanation:
+    """With a table, effects and importances are taken over its rows."""
+    effects, positive = column_effects(model, table), positive_class(model)
+    return ModelExplanation(
+        method=model.method,
+        boundary=model.boundary,
+        positive=None if positive is None else class_names(model)[positive],
+        classes=class_marks(model, effects),
+        columns=effects,
+        coefficients=coefficient_table(model) if model.method == "lr" else None,
+        parameters=parameter_table(model) if model.method == "nb" else None,
+    )
+
+
+def explain_table(model: Model, table: Table) -> RowExplanation:
+    if not table.rows:
+        raise DataError("There are no rows to explain.")
+    return RowExplanation(model.boundary, explain_rows(model, table))
+
+
+def _listed(marks: Sequence[Mark]) -> str:
+    return ", ".join(
+        one.label if any(map(str.isalnum, one.label)) else f"“{one.label}”" for one in marks
+    )
+
+
+def _telling(marks: ClassMarks, most: int = 4) -> list[Mark]:
+    """Beside words, a value must be worth mentioning."""
+    least = marks.words[0].weight / 5 if marks.words else 0
+    return [one for one in marks.values if one.weight > least][:most]
+
+
+def _more(count: int, noun: str, plural: str) -> list[Section]:
+    return [f"... and {counted(count, f'more {noun}', f'more {plural}')}."] if count else []
+
+
+def _trend(effect: ColumnEffect, positive: str | None) -> str:
+    """An effect curve in a few words."""
+    if not effect.contributions or len(effect.values) < 2 or effect.importance < 0.005:
+        return ""
+    shares = np.array(effect.shares)
+    curves = {label: np.array(curve) for label, curve in effect.contributions.items()}
+    label = positive or max(curves, key=lambda label: shares @ curves[label] ** 2)
+    if effect.kind == "category":
+        trend = _extreme_levels([str(level) for level in effect.values], shares, curves[label])
+    else:
+        trend = _shape(np.array(effect.values), shares, curves[label], effect.unit)
+    return trend if positive else f"{label}: {trend}"
+
+
+def _extreme_levels(levels: list[str], shares: np.ndarray, curve: np.ndarray) -> str:
+    """A level that hardly occurs may have any weight, so it is passed over."""
+    common = np.flatnonzero(shares >= min(0.01, np.sort(shares)[-2]))
+    ends = common[curve[common].argmax()], common[curve[common].argmin()]
+    return ", ".join(f"{levels[at] or '(blank)'} {signed(curve[at])}" for at in ends)
+
+
+def _shape(values: np.ndarray, shares: np.ndarray, curve: np.ndarray, unit: str) -> str:
+    slopes = np.diff(curve) / np.diff(values)
+    if np.allclose(slopes, slopes[0], rtol=1e-3, atol=0):
+        mean = np.average(values, weights=shares)
+        step = round_step(np.sqrt(np.average((values - mean) ** 2, weights=shares)))
+        return f"{signed(slopes[0] * step)} per {with_unit(figure(step), unit)}"
+    rise, fall = curve.max() - curve[[0, -1]].max(), curve[[0, -1]].min() - curve.min()
+    if max(rise, fall) < 0.1 * np.ptp(curve):
+        return "rises" if curve[-1] > curve[0] else "falls"
+    word, turn = ("highest", curve.argmax()) if rise > fall else ("lowest", curve.argmin())
+    return f"{word} near {with_unit(figure(values[turn], 3), unit)}"

@@ -1,0 +1,76 @@
+"""What every explanation shares: scores read as log odds, and values in the user's words."""
+
+import numpy as np
+
+from obverse.arrays import Floats, Indices
+from obverse.features.counts import Counts
+from obverse.features.feature import Feature
+from obverse.features.words import Words
+from obverse.model.model import Model
+from obverse.tables.table import spelled
+
+_MANY_COUNTS = 200
+
+
+def is_bag(feature: Feature) -> bool:
+    """Words and wide sparse matrices are measured from zero, so that what is absent says nothing.
+
+    Every other column is measured from its training average.
+    """
+    wide = isinstance(feature, Counts) and len(feature.columns) > _MANY_COUNTS
+    return wide or isinstance(feature, Words)
+
+
+def text_positions(model: Model) -> set[int]:
+    return {int(one.columns.positions[0]) for one in model.families if one.holds == "text"}
+
+
+def class_names(model: Model) -> list[str]:
+    return [spelled(label) for label in model.classes_]
+
+
+def class_shares(model: Model) -> Floats:
+    rows = np.maximum(model.record.class_rows, 1e-9)  # a declared class may have no rows yet
+    return rows / rows.sum()
+
+
+def positive_class(model: Model) -> int | None:
+    """Which of two classes the log odds are of."""
+    if len(model.classes_) > 2:
+        return None
+    return 1 if model.decision.positive is None else model.decision.positive
+
+
+def between(scores: Floats, rows: Indices, answers: Indices, rivals: Indices) -> Floats:
+    """From each of these rows of scores or weights, the log odds of an answer against a rival."""
+    if scores.shape[1] == 1:
+        return scores[rows, 0] * (answers - rivals)
+    return scores[rows, answers] - scores[rows, rivals]
+
+
+def against_the_rest(scores: Floats, shares: Floats) -> Floats:
+    """Each class's log odds against another class, averaged over the others by their shares."""
+    if scores.shape[-1] == 1:
+        return scores * np.array([-1.0, 1.0])
+    return (scores - (scores @ shares)[..., None]) / (1 - shares)
+
+
+def figure(value: float, digits: int = 4) -> str:
+    """A number to so many significant digits, with an exponent only if it is extreme."""
+    if not np.isfinite(value):
+        return "-" if np.isnan(value) else f"{value}"
+    if 10 ** (digits - 1) <= abs(value) < 1e15:
+        return f"{value:,.0f}"
+    return f"{value + 0.0:.{digits}g}"
+
+
+def signed(log_odds: float) -> str:
+    return f"{round(log_odds, 2) + 0.0:+.2f}" if abs(log_odds) < 1e6 else f"{log_odds:+.2g}"
+
+
+def unit_of(model: Model, column: str) -> str:
+    return next((one.unit for one in model.schema.columns if one.name == column), "")
+
+
+def with_unit(number: str, unit: str) -> str:
+    return number + unit if unit == "%" else f"{number} {unit}".rstrip()

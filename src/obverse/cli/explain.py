@@ -1,0 +1,61 @@
+"""obverse explain"""
+
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from obverse.cli.options import Json, ModelPath, with_options
+from obverse.cli.reading import reading_options
+from obverse.cli.terminal import show
+from obverse.errors import DataError, SettingError, counted
+
+if TYPE_CHECKING:
+    from obverse.model.model import Model
+    from obverse.tables.files import Files
+    from obverse.tables.options import ReadOptions
+    from obverse.tables.table import Table
+
+
+@with_options(reading=reading_options)
+def explain(
+    model_path: ModelPath,
+    reading: "ReadOptions",
+    data: Annotated[
+        str | None, Argument(metavar="[DATA]", help="The file that holds the row to explain.")
+    ] = None,
+    row: Annotated[
+        int | None, Option(metavar="N", min=1, help="Which row of DATA; the first is 1.")
+    ] = None,
+    text: Annotated[str | None, Option(help="A text to explain, in place of DATA.")] = None,
+    as_json: Json = False,
+) -> None:
+    """Show what a model has learned, or why it gives one row or text its answer."""
+    from obverse.analysis.answers import text_table
+    from obverse.analysis.explanation import explain_model, explain_table
+    from obverse.model.model import load
+    from obverse.tables.files import Files
+
+    if (data is None) != (row is None) or (data is not None and text is not None):
+        raise SettingError(
+            "Give DATA with --row N, or --text, or neither for the model as a whole. "
+            "For every row of a file, use predict --why."
+        )
+    model = load(model_path)
+    if data is not None and row is not None:
+        show(explain_table(model, _one_row(model, Files([data], reading), row)), as_json)
+    elif text is not None:
+        show(explain_table(model, text_table(model, [text])), as_json)
+    else:
+        show(explain_model(model), as_json)
+
+
+def _one_row(model: "Model", files: "Files", row: int) -> "Table":
+    """Rows are counted as `predict` writes them."""
+    from obverse.tables.inputs import from_arrow
+
+    passed = 0
+    for chunk in files.chunks(model.schema, labelled=False):
+        if (place := row - 1 - passed) < len(chunk.rows):
+            return from_arrow(chunk.table[place : place + 1], range(row, row + 1), chunk.source)
+        passed += len(chunk.rows)
+    raise DataError(f"{files.name} has {counted(passed, 'row')}, so there is no row {row:,}.")
