@@ -100,6 +100,7 @@ def _in_child(
     score, seconds = judge(result), [first]
     del result
     allowance = min(limit, REPEAT_SECONDS) if (score.gap or 0) <= gap else 0
+    allowance += first if compilations.buffer else 0
     while len(seconds) < MOST_CALLS and sum(seconds) + min(seconds) < allowance:
         again, memory = _call(run)[1:]
         seconds.append(again)

@@ -73,10 +73,12 @@ class Race:
     def _run_ours(self, contestant: Contestant, size: float) -> Result:
         enter = self._entrance(contestant, size)
         measurement = measure_with_kernels_cached(enter, partial(self.load, size))
-        return Result(contestant.name, measurement, "defaults")
+        note = "its first call compiled" if measurement.compiled else "defaults"
+        return Result(contestant.name, measurement, note)
 
     def _run_peers(self, peers: Sequence[Contestant], size: float) -> Iterator[Result]:
-        limit, shortest = (seconds * size for seconds in (LONGEST_SECONDS, SHORTEST_SECONDS))
+        scale = math.sqrt(size)  # fixed costs do not shrink with the rows
+        limit, shortest = scale * LONGEST_SECONDS, scale * SHORTEST_SECONDS
         for peer in peers:
             result = self._run_peer(peer, size, limit)
             if result.measurement:
@@ -143,7 +145,7 @@ class Race:
             result = verdict(ratio >= target) if target else ""
             result += " (the peer wins)" if ratio < 1 else ""
         else:
-            result = "met" if target and ratio >= target else "undecided"
+            result = ("met" if ratio >= target else "undecided") if target else ""
         return Finding("speed", row | {"result": result.strip()})
 
 
