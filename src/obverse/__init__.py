@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from obverse.model.model import Model as Model
     from obverse.model.model import load as load
     from obverse.pages.page import report as report
+    from obverse.pages.plotting import plot as plot
     from obverse.tables.files import read as read
     from obverse.training.merging import merge as merge
     from obverse.training.updates import update as update
@@ -41,6 +42,7 @@ _HOMES = {
     "export": "exporters.targets",
     "load": "model.model",
     "merge": "training.merging",
+    "plot": "pages.plotting",
     "read": "tables.files",
     "report": "pages.page",
     "sample": "analysis.sampling",

@@ -1,28 +1,22 @@
 """Every family, by the name that users give it."""
 
+from pkgutil import resolve_name
 from typing import Any
 
-from obverse.families import (
-    bernoulli,
-    categorical,
-    exponential,
-    gaussian,
-    kde,
-    multinomial,
-    poisson,
-    text,
-)
 from obverse.families.family import Family
 
-_ALL: tuple[type[Family[Any]], ...] = (
-    gaussian.SharedGaussian,
-    gaussian.Gaussian,
-    bernoulli.Bernoulli,
-    poisson.Poisson,
-    exponential.Exponential,
-    multinomial.Multinomial,
-    categorical.Categorical,
-    text.Text,
-    kde.KernelDensity,
+_HOMES = (
+    "gaussian:SharedGaussian",
+    "gaussian:Gaussian",
+    "bernoulli:Bernoulli",
+    "poisson:Poisson",
+    "exponential:Exponential",
+    "gamma:Gamma",
+    "multinomial:Multinomial",
+    "categorical:Categorical",
+    "text:Text",
+    "kde:KernelDensity",
 )
-FAMILIES = {family.name: family for family in _ALL}
+FAMILIES: dict[str, type[Family[Any]]] = {
+    family.name: family for family in (resolve_name(f"obverse.families.{home}") for home in _HOMES)
+}

@@ -86,7 +86,7 @@ class Model:
         return unsure | unreadable(self.encoder, table)
 
     def with_class_prior(self, class_prior: Any) -> "Model":
-        """This model for data in which the classes have other shares: a dict, or a list in order."""
+        """This model for data where the classes have other shares: a dict, or a list in order."""
         shares = np.maximum(class_shares(class_prior, self.classes_, "class_prior"), 1e-30)
         shift = np.log(shares / self.class_prior)
         parameters = self.parameters.copy()

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
@@ -14,15 +14,13 @@ from obverse.model.model import Model
 from obverse.tables.labels import Classes, find_class, find_classes
 from obverse.tables.table import spelled
 from obverse.training.dataset import Dataset
+from obverse.training.held_out import HeldOut
 from obverse.training.settings import Settings
-
-if TYPE_CHECKING:
-    from obverse.training.held_out import HeldOut
 
 _NEVER = 2.0  # a threshold that no probability reaches
 
 
-def decide(model: Model, data: Dataset, settings: Settings, held_out: "HeldOut | None") -> Model:
+def decide(model: Model, data: Dataset, settings: Settings, held_out: HeldOut | None) -> Model:
     decision = _costed(model.classes_, settings.positive, settings.cost)
     notes = _cost_notes(decision, model.classes_)
     if settings.precision is not None and held_out is not None:
@@ -80,14 +78,15 @@ def _review_notes(
     wanted, total = decision.review.precision, answered.sum()
     if not total:
         notice(
-            f"No threshold gives {100 * wanted:g}% precision on {counted(len(right), 'held-out row')}"
-            ", so every row will need review. Ask for less, or add rows."
+            f"No threshold is {100 * wanted:g}% precise on {counted(len(right), 'held-out row')}, "
+            "so every row will need review. Ask for less, or add rows."
         )
         return []
     low, high = wilson_interval(answered @ right, total)
     notes = [
         f"Answers at probability {decision.review.threshold:.3f} or more: {answered.mean():.1%} of "
-        f"held-out rows, {answered @ right / total:.1%} right (95% interval {low:.1%} to {high:.1%})."
+        f"held-out rows, {answered @ right / total:.1%} right "
+        f"(95% interval {low:.1%} to {high:.1%})."
     ]
     given, good = (np.bincount(answers, one, len(classes)) for one in (answered, answered * right))
     shares = good / np.maximum(given, 1e-300)
@@ -157,6 +156,6 @@ def _cost_notes(decision: Decision, classes: Classes) -> list[str]:
     if min(miss, false_alarm) <= 0:
         raise SettingError("Each mistake must cost more than the right answer does. Check `cost`.")
     return [
-        f'Answers "{spelled(classes[hit])}" above probability {false_alarm / (miss + false_alarm):.3f}'
-        f": missing one costs {miss:g}, and a false alarm {false_alarm:g}."
+        f'Answers "{spelled(classes[hit])}" above probability '
+        f"{false_alarm / (miss + false_alarm):.3f}: missing one costs {miss:g}, and a false alarm {false_alarm:g}."
     ]

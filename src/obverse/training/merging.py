@@ -48,7 +48,9 @@ def regrouped(model: Model, classes: Classes) -> Statistics:
 def rebuilt(model: Model, statistics: Statistics, classes: Classes) -> Model:
     """A naive Bayes model like this one, from other statistics."""
     settings = NaiveBayesSettings(**model.settings)
-    new = model_from_statistics(statistics, model.families, classes, model.schema, settings)
+    new = model_from_statistics(
+        statistics, model.families, classes, model.schema, settings, model.record.trust
+    )
     return carried_over(model, replace(new, record=replace(new.record, pruned=model.record.pruned)))
 
 

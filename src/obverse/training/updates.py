@@ -8,7 +8,9 @@ import numpy as np
 
 from obverse.arrays import Codes
 from obverse.blocks.threads import limit_threads
+from obverse.blocks.viewed import Viewed
 from obverse.errors import DataError, SettingError, listed, notice
+from obverse.families.family import class_columns
 from obverse.families.statistics import gather
 from obverse.model.model import Model, as_model
 from obverse.tables.inputs import as_table
@@ -115,8 +117,9 @@ def _settings_of(model: Model) -> Settings:
 def _over(data: Dataset, classes: Classes) -> Dataset:
     """The same rows, with their labels numbered among more classes."""
     relabel = partial(_relabelled, find_classes(data.classes, classes), len(classes))
-    shards, sample = data.shards.map(relabel), relabel(data.sample)
-    class_rows = shards.sum(Labelled.class_rows)
+    shards = data.shards.map(relabel) if data.in_memory else Viewed(data.shards, relabel)
+    class_rows = class_columns(data.class_rows, find_classes(classes, data.classes))
+    sample = relabel(data.sample)
     return replace(data, shards=shards, sample=sample, classes=classes, class_rows=class_rows)
 
 

@@ -1,0 +1,51 @@
+"""obverse audit"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from obverse.cli.columns import ColumnOptions
+from obverse.cli.options import Data, Json, Raw, Threads, check_output, with_options
+from obverse.cli.reading import reading_options
+from obverse.cli.terminal import show
+
+if TYPE_CHECKING:
+    from obverse.tables.options import ReadOptions
+
+
+@with_options(columns=ColumnOptions, reading=reading_options)
+def audit(
+    data: Data,
+    columns: ColumnOptions,
+    reading: "ReadOptions",
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="Write every suspect row here, as .csv or .xlsx."),
+    ] = None,
+    raw: Raw = False,
+    seed: Annotated[int, Option(help="Seeds the held-out folds.")] = 0,
+    n_jobs: Threads = None,
+    as_json: Json = False,
+) -> None:
+    """Find the rows whose label is probably wrong."""
+    from dataclasses import fields
+
+    import pyarrow as pa
+
+    from obverse.analysis.auditing import Suspect, audit_of
+    from obverse.tables.files import Files
+    from obverse.tables.writing import write_rows
+    from obverse.training.from_files import dataset_from_files
+    from obverse.training.settings import BlendSettings
+
+    files = Files(data, reading)
+    check_output(output, files.paths)
+    schema, family, roles = columns.decide(files)
+    settings = BlendSettings(family=family, n_jobs=n_jobs, random_state=seed)
+    found = audit_of(dataset_from_files(files, schema, **roles), settings)
+    if output:
+        names = [field.name for field in fields(Suspect)]
+        cells = {name: [getattr(one, name) for one in found.suspects] for name in names}
+        write_rows([pa.table(cells)], output, raw=raw)
+    show(found, as_json)

@@ -1,0 +1,176 @@
+"""A model as an ONNX graph, in double precision.
+
+A model of named columns has one input for each, of doubles or strings, shaped [rows]. A model of
+an array or a count matrix has the one input X, shaped [rows, columns]. A blank is NaN or "".
+"""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from obverse.arrays import Floats
+from obverse.errors import DataError, import_extra, listed
+from obverse.exporters.levels import holds_strings, level_numbers
+from obverse.features.categories import Categories
+from obverse.features.counts import Counts
+from obverse.features.feature import Feature
+from obverse.features.numbers import Numbers
+from obverse.features.steps import Steps
+from obverse.model.model import Model
+from obverse.tables.frame import NO, YES
+from obverse.tables.table import Columns
+
+onnx = import_extra("onnx", "onnx")
+helper, types = onnx.helper, onnx.TensorProto
+
+_OPSETS = {"": 17, "ai.onnx.ml": 3}
+_IR_VERSION = 8  # the oldest that has those, so that old runtimes load the graph
+_OUTPUTS = ("prediction", "probability", "probabilities", "review")
+_YES_OR_NO = {
+    spelling: number
+    for number, words in enumerate([("0", *NO), ("1", *YES)])
+    for word in words
+    for spelling in (word, word.title(), word.upper())
+}
+
+
+class _Builder:
+    """Calling it adds a node, and gives the name of the result. An array becomes a constant."""
+
+    def __init__(self, model: Model) -> None:
+        self.model = model
+        self.nodes: list[Any] = []
+        self.constants: list[Any] = []
+        self.inputs: dict[str, Any] = {}
+
+    def __call__(self, operator: str, *operands: Any, named: str = "", **attributes: Any) -> str:
+        names = [one if isinstance(one, str) else self._constant(one) for one in operands]
+        result = named or f"obverse/node/{len(self.nodes)}"
+        self.nodes.append(helper.make_node(operator, names, [result], **attributes))
+        return result
+
+    def _constant(self, value: Any) -> str:
+        name = f"obverse/constant/{len(self.constants)}"
+        self.constants.append(onnx.numpy_helper.from_array(np.asarray(value), name))
+        return name
+
+    def input(self, name: str, kind: int, *width: int) -> str:
+        self.inputs[name] = helper.make_tensor_value_info(name, kind, ["rows", *width])
+        return name
+
+    def place(self, name: str, among: list[str]) -> str:
+        """Where each string of an input is in a list, or else the list's length."""
+        table = {"keys_strings": among, "values_int64s": range(len(among))}
+        strings = self.input(name, types.STRING)
+        return self("LabelEncoder", strings, domain="ai.onnx.ml", default_int64=len(among), **table)
+
+    def numbers(self, columns: Columns) -> str:
+        """[rows, columns]"""
+        schema = self.model.schema
+        if not columns.names and schema.columns[0].kind == "sparse":
+            return self._of_matrix(columns, schema.columns[0].width)
+        if not columns.names:
+            return self._of_matrix(columns, len(schema.columns))
+        return self("Concat", *(self("Unsqueeze", self._column(n), [1]) for n in columns), axis=1)
+
+    def _of_matrix(self, columns: Columns, width: int) -> str:
+        matrix = self.input("X", types.DOUBLE, width)
+        return (
+            matrix if len(columns) == width else self("Gather", matrix, columns.positions, axis=1)
+        )
+
+    def _column(self, name: str) -> str:
+        if not holds_strings(self.model.schema, name):
+            return self.input(name, types.DOUBLE)
+        return self("Gather", [*_YES_OR_NO.values(), np.nan], self.place(name, [*_YES_OR_NO]))
+
+    def indicators(self, condition: str) -> str:
+        return self("Cast", condition, to=types.DOUBLE)
+
+
+def graph(model: Model) -> Any:
+    if dates := [column.name for column in model.schema.columns if column.kind == "date"]:
+        raise DataError(
+            f"ONNX has no calendar, which {listed(dates)} needs. "
+            f"Export to SQL, or train with --ignore {dates[0]}."
+        )
+    if clash := set(model.schema.names) & set(_OUTPUTS):
+        raise DataError(f"The column {listed(clash)} has the name of an output. Rename it.")
+    node = _Builder(model)
+    parameters = model.parameters
+    if parameters.shape[1] == 1:
+        parameters = np.hstack([np.zeros_like(parameters), parameters])
+    scores: Any = parameters[-1]
+    for feature, span in model.encoder.spans():
+        for addend in _addends(feature, parameters[span], node):
+            scores = node("Add", addend, scores)
+    outputs = _decide(node("Softmax", scores, axis=1, named="probabilities"), node)
+    inputs = [node.inputs[name] for name in (*model.schema.names, "X") if name in node.inputs]
+    whole = helper.make_graph(
+        node.nodes, "obverse", inputs[: len(node.inputs)], outputs, node.constants
+    )
+    opsets = [helper.make_opsetid(*opset) for opset in _OPSETS.items()]
+    return helper.make_model(
+        whole, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="obverse"
+    )
+
+
+def _addends(feature: Feature, weights: Floats, node: _Builder) -> Iterator[str]:
+    """Each is [rows, classes]."""
+    if isinstance(feature, Numbers | Counts):
+        terms = _number_terms(feature, node)
+        yield from map(node, ["MatMul"] * len(terms), terms, np.split(weights, len(terms)))
+        return
+    for index in range(len(feature.columns)):
+        own, column = weights[feature.owners() == index], feature.columns.take([index])
+        if isinstance(feature, Steps):
+            above = node("Greater", node.numbers(column), feature.cuts[index])
+            yield node("MatMul", node.indicators(above), own)
+            continue
+        assert isinstance(feature, Categories)
+        if (levels := level_numbers(feature, index, node.model.schema)) is None:
+            with_unseen = np.vstack([own, np.zeros(own.shape[1])])
+            yield node("Gather", with_unseen, node.place(column.name(0), [*feature.levels[index]]))
+        else:
+            x = node.numbers(column)
+            blank = node("And", node("IsNaN", x), np.isnan(levels))
+            yield node("MatMul", node.indicators(node("Or", node("Equal", x, levels), blank)), own)
+
+
+def _number_terms(feature: Numbers | Counts, node: _Builder) -> list[str]:
+    x = node.numbers(feature.columns)
+    if isinstance(feature, Counts):
+        x = node("Where", node("IsNaN", x), 0.0, x)
+        return [x, node("Mul", x, x)] if feature.squared else [x]
+    logged = feature.log_centre is not None
+    blank = node("Not", node("Greater", x, 0.0)) if logged else node("IsNaN", x)
+    terms = [gap := node("Where", blank, 0.0, node("Sub", x, feature.centre))]
+    if feature.squared:
+        terms.append(node("Mul", gap, gap))
+    if logged:
+        terms.append(node("Where", blank, 0.0, node("Sub", node("Log", x), feature.log_centre)))
+    return [*terms, node.indicators(blank)]
+
+
+def _decide(probabilities: str, node: _Builder) -> list[Any]:
+    decision, classes = node.model.decision, node.model.classes_
+    merits = (
+        probabilities if decision.cost is None else node("MatMul", probabilities, -decision.cost)
+    )
+    answers = node("ArgMax", merits, axis=1)
+    labels = np.array(classes.tolist())
+    labels = labels.astype(object) if labels.dtype.kind == "U" else labels
+    node("Gather", labels, node("Squeeze", answers, [1]), named="prediction")
+    node(
+        "Squeeze", node("GatherElements", probabilities, answers, axis=1), [1], named="probability"
+    )
+    outputs = [
+        ("prediction", helper.np_dtype_to_tensor_dtype(labels.dtype), ["rows"]),
+        ("probability", types.DOUBLE, ["rows"]),
+        (probabilities, types.DOUBLE, ["rows", len(classes)]),
+    ]
+    if decision.review is not None:
+        node("Less", "probability", decision.review.threshold, named="review")
+        outputs.append(("review", types.BOOL, ["rows"]))
+    return [helper.make_tensor_value_info(*output) for output in outputs]

@@ -1,0 +1,189 @@
+"""A table model as one SELECT, in stages: cells, terms, scores, odds, and the answer."""
+
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from obverse.arrays import Floats
+from obverse.errors import DataError, SettingError, suggestion
+from obverse.exporters.dialects import DIALECTS, Dialect
+from obverse.exporters.levels import level_numbers
+from obverse.features.categories import Categories
+from obverse.features.counts import Counts
+from obverse.features.feature import Feature
+from obverse.features.numbers import Numbers
+from obverse.features.steps import Steps
+from obverse.model.model import Model
+from obverse.tables.frame import NO, YES
+from obverse.tables.table import Columns, spelled
+
+_MOST_COLUMNS = 1500  # PostgreSQL selects 1,664 at most
+Addend = list[str]  # what one column adds to each output's score
+
+
+def select(model: Model, dialect: str, table: str, every_class: bool, keep: Sequence[str]) -> str:
+    if dialect not in DIALECTS:
+        raise SettingError(f"There is no dialect {dialect!r}. {suggestion(dialect, DIALECTS)}")
+    columns = sum(len(feature.columns) for feature in model.encoder.features)
+    if max(columns, len(model.classes_)) + len(keep) > _MOST_COLUMNS:
+        raise DataError(f"SQL takes up to {_MOST_COLUMNS:,} columns or classes. Try --to onnx.")
+    sql = DIALECTS[dialect]
+    cells = _Cells(sql, model)
+    addends = [
+        addend
+        for feature, span in model.encoder.spans()
+        for addend in _addends(feature, model.weights[span], cells)
+    ]
+    scores = [
+        f"CAST({_sum([_literal(bias), *(one[output] for one in addends)])} AS DOUBLE PRECISION)"
+        for output, bias in enumerate(model.bias)
+    ]
+    scores = ["CAST(0 AS DOUBLE PRECISION)"] * (len(scores) == 1) + scores
+    each = range(len(scores))
+    best = _greatest(sql, [f"s{c}" for c in each])
+    stages = [
+        {name: _bounded(name) if name in cells.numbers else name for name in cells.read.values()},
+        {f"s{c}": scores[c] for c in each},
+        {"best": best} | {f"s{c}": f"s{c}" for c in each},
+        # PostgreSQL raises an error where exp underflows.
+        {f"e{c}": f"EXP({sql.greatest}(s{c} - best, -600))" for c in each},
+        {"total": _sum([f"e{c}" for c in each])} | {f"e{c}": f"e{c}" for c in each},
+        {"answer": _answer(model, sql)} | {f"p{c}": f"e{c} / total" for c in each},
+    ]
+    kept = {f"k{place}": f"t.{sql.name(name)}" for place, name in enumerate(keep)}
+    query = _stage(
+        kept | {name: cell for cell, name in cells.read.items()}, f"{sql.name(table)} AS t"
+    )
+    for number, stage in enumerate(stages):
+        query = _stage(
+            {name: name for name in kept} | stage, f"(\n{query} {sql.fence}\n) AS q{number}"
+        )
+    shown = {sql.name(name): alias for name, alias in zip(keep, kept, strict=True)}
+    shown |= _results(model, sql, every_class)
+    return _stage(shown, f"(\n{query} {sql.fence}\n) AS answers") + ";\n"
+
+
+class _Cells:
+    """The table's columns as the model reads them, each under a short name of ours."""
+
+    def __init__(self, sql: Dialect, model: Model) -> None:
+        self.sql, self.model = sql, model
+        self.read: dict[str, str] = {}
+        self.numbers: set[str] = set()
+
+    def text(self, columns: Columns, index: int) -> str:
+        column = f"t.{self.sql.name(columns.name(index))}"
+        return self.read.setdefault(f"COALESCE(CAST({column} AS TEXT), '')", f"c{len(self.read)}")
+
+    def number(self, columns: Columns, index: int) -> str:
+        """NULL for a blank or anything unreadable."""
+        yes, no = (", ".join(map(self.sql.string, words)) for words in (YES, NO))
+        template = self.sql.dates.get(columns.date_part) or (
+            f"CASE {self.sql.number} "
+            f"WHEN {{text}} IN ({yes}) THEN 1 WHEN {{text}} IN ({no}) THEN 0 END"
+        )
+        column = f"t.{self.sql.name(columns.name(index))}"
+        cell = template.format(column, text=f"LOWER(TRIM(CAST({column} AS TEXT)))")
+        self.numbers.add(name := self.read.setdefault(cell, f"c{len(self.read)}"))
+        return name
+
+
+def _addends(feature: Feature, weights: Floats, cells: _Cells) -> Iterator[Addend]:
+    for index in range(len(feature.columns)):
+        own = weights[feature.owners() == index]
+        if isinstance(feature, Categories):
+            yield _lookup(feature, index, own, cells)
+            continue
+        x = cells.number(feature.columns, index)
+        if isinstance(feature, Steps):
+            tests = [f"{x} > {_literal(cut)}" for cut in feature.cuts[index]]
+            yield [_case("", tests[::-1], heights[::-1]) for heights in own.cumsum(axis=0).T]
+        elif isinstance(feature, Counts):
+            terms = [x, f"{x} * {x}"][: len(own)]
+            yield [f"COALESCE({_weighted(terms, column)}, 0)" for column in own.T]
+        elif isinstance(feature, Numbers):
+            gap = f"({x} - {_literal(feature.centre[index])})"
+            terms, filled = [gap, *[f"{gap} * {gap}"] * feature.squared], f"{x} IS NOT NULL"
+            if feature.log_centre is not None:
+                terms.append(f"(LN({x}) - {_literal(feature.log_centre[index])})")
+                filled = f"{x} > 0"
+            yield [
+                f"CASE WHEN {filled} THEN {_weighted(terms, column[:-1])} "
+                f"ELSE {_literal(column[-1])} END"
+                for column in own.T
+            ]
+
+
+def _lookup(feature: Categories, index: int, weights: Floats, cells: _Cells) -> Addend:
+    numbers = level_numbers(feature, index, cells.model.schema)
+    if numbers is None:
+        levels = [cells.sql.string(level) for level in feature.levels[index]]
+        return [_case(cells.text(feature.columns, index), levels, column) for column in weights.T]
+    x = cells.number(feature.columns, index)
+    tests = [f"{x} IS NULL" if np.isnan(one) else f"{x} = {_literal(one)}" for one in numbers]
+    return [_case("", tests, column) for column in weights.T]
+
+
+def _answer(model: Model, sql: Dialect) -> str:
+    """The place of the first class with the greatest merit."""
+    merits = odds = [f"e{c}" for c in range(len(model.classes_))]
+    if (cost := model.decision.cost) is not None:
+        merits = [f"({_weighted(odds, -column)})" for column in cost.T]
+    branches = " ".join(f"WHEN {merit} THEN {place}" for place, merit in enumerate(merits))
+    return f"CASE {_greatest(sql, merits)} {branches} END"
+
+
+def _results(model: Model, sql: Dialect, every_class: bool) -> dict[str, str]:
+    def by_answer(values: list[str]) -> str:
+        return f"CASE answer {' '.join(f'WHEN {c} THEN {one}' for c, one in enumerate(values))} END"
+
+    names = [spelled(label) for label in model.classes_]
+    probability = by_answer([f"p{c}" for c in range(len(names))])
+    results = {"prediction": by_answer([*map(sql.string, names)]), "probability": probability}
+    if model.decision.review is not None:
+        results["review"] = f"{probability} < {_literal(model.decision.review.threshold)}"
+    if every_class:
+        results |= {sql.name(f"p_{name}"): f"p{c}" for c, name in enumerate(names)}
+    return results
+
+
+def _stage(columns: dict[str, str], source: str) -> str:
+    lines = (sql if sql == name else f"{sql} AS {name}" for name, sql in columns.items())
+    return "SELECT\n  " + ",\n  ".join(lines) + f"\nFROM {source}"
+
+
+def _bounded(x: str) -> str:
+    """No product of a weight and a square then overflows or underflows."""
+    return (
+        f"CASE WHEN {x} > 1e100 THEN 1e100 WHEN {x} < -1e100 THEN -1e100 "
+        f"WHEN ABS({x}) < 1e-100 THEN 0 ELSE CAST({x} AS DOUBLE PRECISION) END"
+    )
+
+
+def _case(subject: str, tests: list[str], weights: Floats) -> str:
+    branches = (f"WHEN {test} THEN {_literal(w)}" for test, w in zip(tests, weights, strict=True))
+    return f"CASE {subject} {' '.join(branches)} ELSE 0 END"
+
+
+def _weighted(terms: list[str], weights: Floats) -> str:
+    return _sum([f"{_literal(w)} * {term}" for term, w in zip(terms, weights, strict=True)], " + ")
+
+
+def _sum(terms: list[str], plus: str = "\n    + ", most: int = 50) -> str:
+    """In brackets of `most`, since databases limit how deep an expression may be."""
+    if len(terms) > most:
+        terms = [f"({plus.join(terms[at : at + most])})" for at in range(0, len(terms), most)]
+    return plus.join(terms)
+
+
+def _greatest(sql: Dialect, values: list[str], most: int = 100) -> str:
+    if len(values) > most:  # SQLite limits a function's arguments
+        values = [_greatest(sql, half) for half in (values[::2], values[1::2])]
+    return f"{sql.greatest}({', '.join(values)})"
+
+
+def _literal(number: float) -> str:
+    """With an exponent, or DuckDB would read a decimal of fixed width."""
+    digits = repr(float(number))
+    digits = digits if "e" in digits else f"{digits}e0"
+    return f"({digits})" if digits.startswith("-") else digits  # -- would open a comment

@@ -1,0 +1,165 @@
+"""Exports are run by the real programs. PostgreSQL is the one that OBVERSE_TEST_POSTGRES names."""
+
+import os
+import sqlite3
+
+import duckdb
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+from obverse import Classifier, LogisticRegression, NaiveBayes, ObverseError, export
+from obverse.families.registry import FAMILIES
+
+pytestmark = pytest.mark.filterwarnings("ignore::obverse.errors.ObverseWarning")
+
+TABLE = 'the "rows"; --'
+ODD_COLUMN, ODD_LEVEL = 'plan" FROM {0}; %s --', "it's \\'); DROP TABLE x; --\n%s"
+ESTIMATORS = [
+    NaiveBayes(family={"visits": "poisson", "wait": "exponential", "floor": "categorical"}),
+    NaiveBayes(family={"visits": "multinomial", "floor": "multinomial", "wait": "gamma"}),
+    LogisticRegression(cost={"class 0:class 1": 4}, precision=0.8),
+    Classifier(),
+]
+
+
+@pytest.fixture
+def rows(mixed):
+    """Makes rows to train on, and others with what training never saw."""
+
+    def make(classes):
+        X, y = mixed(600, classes)
+        random = np.random.default_rng(0)
+        X = X.drop(columns="note").rename(columns={"plan": ODD_COLUMN})
+        X[ODD_COLUMN] = X[ODD_COLUMN].replace("pro", ODD_LEVEL)
+        X["size"] += 1.7e9
+        X["bent"] = random.normal(size=600) * np.where(y == "class 0", 1, 4)
+        X["floor"] = random.choice([0, 1, 2, np.nan], 600)
+        X["paid"] = random.choice(["Yes", "No", None], 600)
+        later = X[:100].copy()
+        later.loc[:9, [ODD_COLUMN, "floor"]] = "gold", 9
+        later.loc[10:14, "visits"] = np.nan
+        later.loc[15:17, "bent"] = 1e6, -1e140, 1e-200
+        later.loc[18, "wait"] = 0
+        return X, y, later
+
+    return make
+
+
+def connect(dialect):
+    if dialect != "postgresql":
+        return {"sqlite": sqlite3, "duckdb": duckdb}[dialect].connect(":memory:")
+    if "OBVERSE_TEST_POSTGRES" not in os.environ:
+        pytest.skip("OBVERSE_TEST_POSTGRES names no server")
+    psycopg = pytest.importorskip("psycopg")
+    return psycopg.connect(os.environ["OBVERSE_TEST_POSTGRES"], cursor_factory=psycopg.RawCursor)
+
+
+def run_sql(path, dialect, X):
+    def quoted(name):
+        return '"' + name.replace('"', '""') + '"'
+
+    kinds = {"f": "DOUBLE PRECISION", "i": "BIGINT", "M": "TIMESTAMP", "O": "TEXT"}
+    columns = ", ".join(f"{quoted(name)} {kinds[X[name].dtype.kind]}" for name in X)
+    marks = ", ".join(f"{'?' if dialect == 'sqlite' else '$'}{n + 1}" for n in range(X.shape[1]))
+    cells = X.astype(object).map(lambda cell: str(cell) if isinstance(cell, pd.Timestamp) else cell)
+    database = connect(dialect)
+    cursor = database.cursor()
+    cursor.execute(f"CREATE TEMPORARY TABLE {quoted(TABLE)} ({columns})")
+    values = cells.astype(object).where(X.notna(), None).to_numpy().tolist()
+    cursor.executemany(f"INSERT INTO {quoted(TABLE)} VALUES ({marks})", values)
+    cursor.execute(path.read_text("utf-8"))
+    found = pd.DataFrame(cursor.fetchall(), columns=[column[0] for column in cursor.description])
+    database.close()
+    return found
+
+
+def run_onnx(path, X):
+    onnx.checker.check_model(path, full_check=True)
+    session = onnxruntime.InferenceSession(path)
+    inputs = {"X": X}
+    if isinstance(X, pd.DataFrame):
+        inputs = {
+            one.name: X[one.name].fillna("").to_numpy(object)
+            if "string" in one.type
+            else X[one.name].to_numpy(float)
+            for one in session.get_inputs()
+        }
+    names = [one.name for one in session.get_outputs()]
+    return dict(zip(names, session.run(None, inputs), strict=True))
+
+
+def assert_same_answers(found, probabilities, model, X):
+    assert_allclose(probabilities, model.predict_proba(X), atol=1e-9, rtol=0)
+    assert_array_equal(found["prediction"], model.predict(X))
+    chosen = np.searchsorted(model.classes_, model.predict(X))
+    assert_allclose(found["probability"], np.asarray(probabilities)[np.arange(len(X)), chosen])
+    if model.precision:
+        assert_array_equal(np.asarray(found["review"], bool), model.needs_review(X))
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql"])
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_sql_gives_the_models_answers(estimator, classes, dialect, rows, tmp_path):
+    X, y, later = rows(classes)
+    X["joined"] = pd.Series(pd.date_range("2023-01-01", periods=600, freq="17h")).mask(X.index == 3)
+    later = later.assign(joined=X["joined"], number=range(100))
+    model, path = estimator.fit(X, y), tmp_path / "model.sql"
+    export(model, path, to="sql", dialect=dialect, table=TABLE, probabilities=True, keep=["number"])
+    found = run_sql(path, dialect, later).sort_values("number")
+    assert_same_answers(found, found.filter(like="p_"), model, later)
+
+
+@pytest.mark.parametrize("dialect", ["sqlite", "duckdb", "postgresql"])
+def test_sql_reads_numbers_from_text_and_takes_many_classes(dialect, tmp_path):
+    X = pd.DataFrame({"x": np.arange(300.0)})
+    model, path = NaiveBayes().fit(X, np.arange(300) // 2), tmp_path / "model.sql"
+    export(model, path, to="sql", dialect=dialect, table=TABLE)
+    later = pd.DataFrame({"x": ["7", " 2.5e2", "", "n/a"]})
+    found = run_sql(path, dialect, later)
+    assert list(found) == ["prediction", "probability"]
+    assert found["prediction"][:2].tolist() == ["3", "125"]
+    assert_allclose(found["probability"], model.predict_proba(later).max(axis=1), atol=1e-9)
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("estimator", ESTIMATORS)
+def test_onnx_gives_the_models_answers(estimator, classes, rows, tmp_path):
+    X, y, later = rows(classes)
+    export(model := estimator.fit(X, y), tmp_path / "model.onnx", to="onnx")
+    found = run_onnx(tmp_path / "model.onnx", later)
+    assert_same_answers(found, found["probabilities"], model, later)
+
+
+@pytest.mark.parametrize("layout", [np.asarray, sparse.csr_array])
+@pytest.mark.parametrize(
+    "estimator",
+    [
+        NaiveBayes(),
+        NaiveBayes(family={0: "ignore", 1: "gaussian"}),
+        LogisticRegression(),
+        Classifier(),
+    ],
+)
+def test_onnx_scores_a_count_matrix(estimator, layout, tmp_path):
+    random = np.random.default_rng(0)
+    y = random.integers(0, 3, 200)
+    X = random.poisson(0.2 + random.random((3, 30))[y]).astype(float)
+    export(model := estimator.fit(layout(X), y), tmp_path / "model.onnx", to="onnx")
+    found = run_onnx(tmp_path / "model.onnx", X)
+    assert_same_answers(found, found["probabilities"], model, X)
+
+
+@pytest.mark.parametrize("to", ["sql", "onnx"])
+@pytest.mark.parametrize(("family", "named"), [("text", "our tokenizer"), ("kde", "kde")])
+def test_what_cannot_be_exact_is_refused_by_name(to, family, named, mixed, tmp_path):
+    X, y = mixed()
+    column = "note" if FAMILIES[family].holds == "text" else "size"
+    with pytest.raises(ObverseError, match=f"{named} exactly, which '{column}' needs"):
+        export(NaiveBayes(family=family).fit(X[[column]], y), tmp_path / "out", to=to)
+    assert not list(tmp_path.iterdir())
