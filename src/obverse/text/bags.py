@@ -1,5 +1,6 @@
 """Documents as rows of term counts."""
 
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -55,11 +56,11 @@ def score_text(
     return scores
 
 
-def _join_kernels(last_edits: tuple[int, ...]) -> tuple[Callable[..., Any], Callable[..., None]]:
+def _join_kernels(checksum: int) -> tuple[Callable[..., Any], Callable[..., None]]:
     """All the steps in one call, since each call from Python costs as much as a short document.
 
     Numba's cache does not notice that a kernel of another file has changed, but it does notice a
-    change in what a function closes over. Hence `last_edits`.
+    change in what a function closes over. Hence the checksum of this package.
     """
 
     @kernel
@@ -71,13 +72,13 @@ def _join_kernels(last_edits: tuple[int, ...]) -> tuple[Callable[..., Any], Call
         edges: Indices,
         settings: _Settings,
     ) -> tuple[Indices, Codes, Floats]:
-        _ = last_edits
+        _ = checksum
         ngrams, char_ngrams, binary, unit_length = settings
         line, starts, stops, firsts = tokenize(utf8, documents)
         line, starts, stops, firsts = list_terms(line, starts, stops, firsts, ngrams, char_ngrams)
         codes = np.empty(len(starts), np.int32)
         number_terms(slots, known, edges, signed(-1), line, starts, stops, codes)
-        values = _merge_repeats(codes, firsts, binary, unit_length)
+        values = _merge_repeats(codes, firsts, len(edges), binary, unit_length)
         return firsts, codes[: len(values)], values
 
     @kernel
@@ -90,7 +91,7 @@ def _join_kernels(last_edits: tuple[int, ...]) -> tuple[Callable[..., Any], Call
         parameters: Floats,
         scores: Floats,
     ) -> None:
-        _ = last_edits
+        _ = checksum
         utf8, documents = np.empty(len(text), np.uint8), np.empty(2, np.int64)
         for at in range(len(text)):
             utf8[at] = text[at]
@@ -106,18 +107,22 @@ def _join_kernels(last_edits: tuple[int, ...]) -> tuple[Callable[..., Any], Call
     return bag, score
 
 
-_bag, _score = _join_kernels(
-    tuple(sorted(file.stat().st_mtime_ns for file in Path(__file__).parent.glob("*.py")))
-)
+_sources = sorted(Path(__file__).parent.glob("*.py"))
+_bag, _score = _join_kernels(zlib.crc32(b"".join(map(Path.read_bytes, _sources))))
 
 
 @kernel
-def _merge_repeats(codes: Codes, firsts: Indices, binary: bool, unit_length: bool) -> Floats:
-    """Shrink each row of `codes` to its distinct known terms, and return their values."""
+def _merge_repeats(
+    codes: Codes, firsts: Indices, most: int, binary: bool, unit_length: bool
+) -> Floats:
+    """Shrink each row of `codes` to its distinct known terms, and return their values.
+
+    No row has more than `most` of them.
+    """
     values = np.empty(len(codes), np.float64)
     room = 16
     for row in range(1, len(firsts)):
-        while room < 4 * (firsts[row] - firsts[row - 1]):
+        while room < 3 * min(firsts[row] - firsts[row - 1], most):
             room *= 2
     # A small hash table of where each term went. Entries from earlier rows count as empty.
     places = np.empty(room, np.int64)

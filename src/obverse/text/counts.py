@@ -16,7 +16,7 @@ from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
 
 _AHEAD = 32  # cells between asking memory for a count and adding to it
-_MOST_PIECES = 32  # no guess at the size of a vocabulary looks further ahead
+_MOST_GUESSED = 1 << 20  # terms that room is made for before they are seen
 _ROUNDING = 1e-9  # of a count: a smaller remainder is what summing the weights left behind
 
 
@@ -66,11 +66,11 @@ class TermCounts:
     def __sub__(self, other: "TermCounts") -> "TermCounts":
         _check_classes(self.counts, other.counts)
         positions = self.vocabulary.find(other.vocabulary)
-        _refuse(other.vocabulary, positions < 0, "was never counted")
+        _refuse(other.vocabulary, np.flatnonzero(positions < 0), "was never counted")
         before = self.counts[positions]
         after = before - other.counts
         after[np.abs(after) <= _ROUNDING * before] = 0
-        _refuse(other.vocabulary, (after < 0).any(axis=1), "was not counted so often in its class")
+        _refuse(other.vocabulary, np.nonzero(after < 0)[0], "was not counted so often in its class")
         counts = self.counts.copy()
         counts[positions] = after
         kept = np.flatnonzero(counts.any(axis=1))
@@ -124,8 +124,9 @@ def _number(texts: Texts, grams: Grams) -> tuple[Table, Codes, Indices]:
         sizes.append(firsts[1:] - firsts[:-1])
         if len(sizes) == 1 and len(sizes[0]) < len(texts):
             # Growing once is cheaper than doubling often, and Heaps' law says roughly how far.
-            growth = min(len(texts) / len(sizes[0]), _MOST_PIECES) ** 0.7
-            table.reserve(int(growth * table.count), int(growth * table.size))
+            growth = min((len(texts) / len(sizes[0])) ** 0.7, _MOST_GUESSED / (table.count + 1))
+            terms = int(growth * table.count)
+            table.reserve(terms, size=8 * terms)
     return table, np.concatenate(codes), np.concatenate([[0], *sizes]).cumsum()
 
 
@@ -203,9 +204,9 @@ def _check_classes(counts: Floats, others: Floats) -> None:
         raise ValueError("Only term counts over the same classes can be combined.")
 
 
-def _refuse(vocabulary: Vocabulary, wrong: Any, reason: str) -> None:
-    if wrong.any():
-        [term] = vocabulary.take(np.flatnonzero(wrong)[:1]).terms()
+def _refuse(vocabulary: Vocabulary, wrong: Indices, reason: str) -> None:
+    if len(wrong):
+        [term] = vocabulary.take(wrong[:1]).terms()
         raise DataError(
             f"{term[:80]!r} cannot be taken away, as it {reason}. "
             "Remove only rows that were trained on, with the same labels and weights."

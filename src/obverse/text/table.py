@@ -5,8 +5,8 @@ and the term's number plus one (so 0 is empty). A term that fits is its own key,
 one read of memory. A longer one is keyed by its hash, and then its bytes are compared as well. No
 hash is ever saved, so the function can change without harm to saved models.
 
-A large table spends its time waiting for memory. So terms go through in batches, and all that a
-batch will read is asked for before any of it is needed.
+A large table spends its time waiting for memory. So terms go through in batches: keys are made
+first, and each slot is then asked for some terms before it is needed.
 """
 
 import numpy as np
@@ -24,7 +24,10 @@ from obverse.text.machine import (
     write_eight,
 )
 
-_BATCH = 256
+_BATCH = 512
+_AHEAD = 16  # terms between asking memory for a slot and reading it
+# The rows of a batch's keys: each key's two parts, its home, and a list of the long terms.
+_HEAD, _TAIL, _HOME, _LONG = range(4)
 _FULLEST = 0.6  # the share of slots in use
 _KEY_BYTES = 12
 _LOW_HALF = 0xFFFFFFFF
@@ -53,18 +56,12 @@ class Table:
         codes = np.empty(len(starts), np.int32)
         done = 0
         while True:
-            starts, stops = starts[done:], stops[done:]
-            done, self.count = number_terms(
-                self.slots,
-                self.utf8,
-                self.edges,
-                self.count,
-                text,
-                starts,
-                stops,
-                codes[len(codes) - len(starts) :],
+            rest = starts[done:], stops[done:], codes[done:]
+            more, self.count = number_terms(
+                self.slots, self.utf8, self.edges, self.count, text, *rest
             )
-            if done == len(starts):
+            done += more
+            if done == len(codes):
                 return codes
             sizes = stops[done : done + _BATCH] - starts[done : done + _BATCH]
             self.reserve(self.count + _BATCH, self.size + int(sizes.sum()))
@@ -118,15 +115,15 @@ def number_terms(
 
     Stops at a batch that might not fit. Returns how many terms were done, and the new count.
     """
-    keys = np.empty(4 * min(_BATCH, len(codes)), np.int64)
+    keys = np.empty((4, min(_BATCH, len(codes))), np.int64)
     for first in range(0, len(codes), _BATCH):
         end = min(first + _BATCH, len(codes))
         own_starts, own_stops = starts[first:end], stops[first:end]
         size, long_terms = _make_keys(text, own_starts, own_stops, slots, keys)
-        if count >= 0 and (
-            count + end - first >= len(edges) or edges[count] + size + PADDING > len(utf8)
-        ):
-            return first, count
+        if count >= 0:
+            too_many = count + end - first >= len(edges)
+            if too_many or edges[count] + size + PADDING > len(utf8):
+                return first, count
         _fetch_bytes(slots, utf8, edges, keys, long_terms)
         count = _probe(
             slots, utf8, edges, count, text, own_starts, own_stops, keys, codes[first:end]
@@ -138,28 +135,22 @@ def number_terms(
 def _make_keys(
     text: Bytes, starts: Indices, stops: Indices, slots: Indices, keys: Indices
 ) -> tuple[int, int]:
-    """Write a key and a home for each term. Returns the bytes in all, and how many are long.
-
-    `keys` has four columns: the key's two parts, its home, and a list of the long terms.
-    """
+    """Fill in the keys. Returns the bytes in all the terms, and how many terms are long."""
     shift, total, long_terms = _shift(slots), 0, 0
     for term in range(len(starts)):
         start, size = starts[term], stops[term] - starts[term]
         head, tail = _sixteen(text, start, size)
         if size > _KEY_BYTES:
-            head, at = _mix(head, tail), 16
+            head, tail, at = _mix(head, tail), _HASHED, 16
             while at < size:
                 one, other = _sixteen(text, start + at, size - at)
                 head, at = _mix(_mix(head, one), other), at + 16
-            tail = _HASHED
-            keys[unsigned(4 * long_terms + 3)] = term
+            keys[_LONG, unsigned(long_terms)] = term
             long_terms += 1
         home = _home(head, tail, shift)
-        prefetch(slots, home)
-        prefetch(slots, (home + 6) & (len(slots) - 1))  # a search may run into the next cache line
-        keys[unsigned(4 * term)] = head
-        keys[unsigned(4 * term + 1)] = tail
-        keys[unsigned(4 * term + 2)] = home
+        if term < _AHEAD or size > _KEY_BYTES:
+            prefetch(slots, home)
+        keys[_HEAD, term], keys[_TAIL, term], keys[_HOME, term] = head, tail, home
         total += size
     return total, long_terms
 
@@ -170,13 +161,13 @@ def _fetch_bytes(
 ) -> None:
     """Ask for the bytes that each long term will most likely be compared with."""
     for turn in range(long_terms):
-        term = keys[4 * turn + 3]
-        head, home = keys[unsigned(4 * term)], keys[unsigned(4 * term + 2)]
-        code = 0
+        term = unsigned(keys[_LONG, turn])
+        head, home, code = keys[_HEAD, term], keys[_HOME, term], 0
         for step in range(0, 6, 2):
             place = (home + step) & (len(slots) - 1)
-            code |= (slots[unsigned(place + 1)] >> 32) * (slots[unsigned(place)] == head)
-        prefetch(utf8, edges[min(max(code - 1, 0), len(edges) - 1)])
+            matches = slots[unsigned(place)] == head
+            code = max(code, matches * (slots[unsigned(place + 1)] >> 32) - 1)
+        prefetch(utf8, edges[unsigned(code)])
 
 
 @kernel
@@ -191,15 +182,17 @@ def _probe(
     keys: Indices,
     codes: Codes,
 ) -> int:
+    """Search from each key's home to its slot, or to an empty one. Returns the new count."""
     mask = len(slots) - 1
     for term in range(len(codes)):
-        head, tail = keys[unsigned(4 * term)], keys[unsigned(4 * term + 1)]
-        place = keys[unsigned(4 * term + 2)]
+        prefetch(slots, keys[_HOME, unsigned(min(term + _AHEAD, len(codes) - 1))])
+        head, tail, place = keys[_HEAD, term], keys[_TAIL, term], keys[_HOME, term]
         while True:
             code = (slots[unsigned(place + 1)] >> 32) - 1
             if slots[unsigned(place)] == head and slots[unsigned(place + 1)] & _LOW_HALF == tail:
                 if tail != _HASHED:
                     break
+                # Equal hashes prove nothing.
                 at, start, edge = 0, starts[term], edges[unsigned(code)]
                 size = edges[unsigned(code + 1)] - edge
                 if size == stops[term] - start:
@@ -210,7 +203,7 @@ def _probe(
             if code < 0:
                 break
             place = (place + 2) & mask
-        if code < 0 and count >= 0:
+        if code < 0 and count >= 0:  # a new term
             at, start, edge = 0, starts[term], edges[unsigned(count)]
             while start + at < stops[term]:
                 write_eight(utf8, edge + at, read_eight(text, start + at))

@@ -63,7 +63,7 @@ class Vocabulary:
         return [f"…{term[1:]}…" if term[0] == chr(FRAGMENT) else term for term in terms]
 
     def lengths(self) -> Codes:
-        """How many words each term has, as spaces divide it; 0 for a character n-gram."""
+        """The words in each term, as spaces divide it: 1 for 喜欢, and 0 for a character n-gram."""
         starts = self._starts()
         lengths = 1 + np.add.reduceat(self.utf8 == SPACE, starts, dtype=np.int32)
         lengths[self.utf8[starts] == FRAGMENT] = 0
