@@ -1,3 +1,4 @@
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
@@ -8,8 +9,11 @@ from sklearn.linear_model import LogisticRegression
 from threadpoolctl import threadpool_info
 
 from obverse.blocks.coded import Coded
+from obverse.blocks.dense import Dense
 from obverse.blocks.threads import limit_threads
+from obverse.discriminative.curvature import diagonal, hessian
 from obverse.discriminative.prior import Prior
+from obverse.discriminative.solve import solve
 
 both_kinds = pytest.mark.parametrize("classes", [2, 5])
 both_homes = pytest.mark.parametrize("stream", [False, True])
@@ -20,12 +24,12 @@ def awkward(rows, columns):
     random = np.random.default_rng(2)
     x = random.normal(size=(rows, columns)).cumsum(axis=1) * np.logspace(-2, 3, columns)
     x[:, 1] = random.lognormal(size=rows)
-    x[:, 2] = np.arange(rows) % (rows // 30) == 0
+    x[:, 2] = np.arange(rows) % (rows // 15) == 0
     return x
 
 
 def gap(fit, prior, solution):
-    """The relative gap to the optimum, bounded by ½ gᵀH⁻¹g with conjugate gradients."""
+    """The relative gap to a much tighter fit, whose gradient is checked to vanish."""
     assert solution.converged
     best = fit.solve(prior, stream=True, start=solution.parameters, tol=1e-11).parameters
     scales = np.append(np.sqrt(fit.matrix.power(2).sum(axis=0).A1), np.sqrt(len(fit.labels)))
@@ -40,8 +44,9 @@ def gap(fit, prior, solution):
 def test_large_dense_problems_reach_the_optimum(problem, rows, columns, classes, C, stream):
     fit = problem(awkward(rows, columns), classes=classes).sorted_by_label()
     solution = fit.solve(C, pieces=5, stream=stream)
-    assert fit.loss(solution.parameters, fit.prior(C)) > 0
-    if not solution.separating:
+    if C == np.inf and classes == 10:  # some class has none of the rare dummy's rows
+        assert solution.separating == (2,)
+    else:
         assert gap(fit, fit.prior(C), solution) < 1e-6
 
 
@@ -141,3 +146,40 @@ def test_threads_change_no_bit(problem, words, kind, classes):
         for solution in pool.map(lambda _: fit.solve(pieces=4), range(2)):
             assert_array_equal(solution.parameters, alone)
     assert threadpool_info() == blas
+
+
+@both_kinds
+def test_a_wild_number_does_not_hide_its_column(problem, words, classes):
+    labels = problem(words(), classes=classes).labels
+    telling = labels + np.random.default_rng(0).normal(size=600)
+    tame = problem((Dense(telling[:, None], np.zeros(1)), words()), labels, classes=classes)
+    telling = np.where(np.arange(600) == labels.argmax(), 1e6, telling)
+    wild = problem((Dense(telling[:, None], np.zeros(1)), words()), labels, classes=classes)
+    bound = wild.loss(tame.solve().parameters, wild.prior())
+    assert wild.loss(wild.solve().parameters, wild.prior()) < bound * (1 + 1e-4)
+
+
+def test_the_diagonal_of_very_many_rows_is_estimated_well(problem):
+    fit = problem(np.random.default_rng(0).normal(size=(100_000, 2)))
+    at = fit.solve().parameters
+    exact = hessian(fit.batches(3), at).diagonal()
+    assert_allclose(diagonal(fit.batches(3), at)[:, 0], exact, rtol=0.1)
+
+
+def test_the_diagonal_of_very_many_terms_is_exact(problem, words):
+    fit = problem(words(vocabulary=110_000))
+    right = np.append(fit.matrix.power(2).sum(axis=0).A1, 600) / 4
+    assert_allclose(diagonal(fit.batches(3), np.zeros((110_001, 1)))[:, 0], right)
+
+
+def test_dense_fitting_makes_no_copy_of_the_rows(problem):
+    values = np.random.default_rng(0).normal(size=(100_000, 60))
+    fit = problem(values)
+    batches = fit.batches(40)
+    solve(batches, 2, fit.prior())  # compiling takes memory too
+    tracemalloc.start()
+    with limit_threads(2):
+        solve(batches, 2, fit.prior())
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < values.nbytes / 4

@@ -8,9 +8,11 @@ from obverse.arrays import Floats
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory, Shards
 from obverse.discriminative.algebra import one_blas_thread
+from obverse.discriminative.census import Census
 from obverse.discriminative.likelihood import curvatures, derivatives
+from obverse.discriminative.views import thinned
 
-_WIDE = 100_000  # parameters
+_MANY = 100_000
 
 
 @one_blas_thread()
@@ -20,8 +22,14 @@ def hessian(batches: Shards[Batch], parameters: Floats) -> Floats:
 
 
 def diagonal(batches: Shards[Batch], parameters: Floats) -> Floats:
-    """The Hessian's diagonal, in the shape of the parameters."""
-    if isinstance(batches, InMemory) and parameters.size > _WIDE:
+    """The Hessian's diagonal, in the shape of the parameters.
+
+    From 100,000 rows in memory with hundreds of rows a term, it is estimated on a sample.
+    """
+    if isinstance(batches, InMemory) and sum(len(one.labels) for one in batches.pieces) >= _MANY:
+        census = batches.sum(partial(Census.of, max(2, parameters.shape[1])))
+        batches = thinned(batches, census, len(parameters))
+    if isinstance(batches, InMemory) and parameters.size > _MANY:
         # An array for each batch would take longer to clear and add than to fill.
         halves = [half for half in (batches.pieces[::2], batches.pieces[1::2]) if half]
         return InMemory(halves).sum(lambda half: _diagonal(parameters, *half))

@@ -17,6 +17,7 @@ from obverse.discriminative.packing import Packed, pack
 from obverse.discriminative.solution import Solution, unfinished
 from obverse.progress import track
 
+_ROUGH = "numbers far larger than their prior expects need a primal solver to finish"
 _NEVER = -20.0  # a log probability too small to matter
 _WORK_A_CALL = 5e7  # multiplications; Ctrl-C is heard between calls
 
@@ -31,6 +32,9 @@ def dual_descent(objective: Objective, start: Floats, tol: float, max_iter: int)
     rows, state = packed.rows, _first_state(packed, _scores_at(batches, mean))
     common = state.weights[: len(packed.common)]  # each is its anchor + Σ weight (y − p) x
     anchors = np.zeros(common.shape)
+    # A tether's pull squared, times this, bounds what it holds back. The bias needs no such care.
+    caution = 0.5 / np.maximum(1 - packed.tethers, 1e-9)
+    caution[0] *= not prior.free[-1, 0]
 
     visit = visit_two_classes if outputs == 1 else visit_many_classes
     live, random = np.flatnonzero(rows.weights), np.random.default_rng(0)
@@ -43,8 +47,10 @@ def dual_descent(objective: Objective, start: Floats, tol: float, max_iter: int)
         moves = packed.tethers * common - anchors
         # Each row's gap was measured before it was mended, so the sum is an epoch out of date.
         progress = max(gap / previous_gap, 0.25) if gap < previous_gap else 1
-        if objective.is_within(progress * gap + 10 * np.vdot(moves, moves), loss, tol):
-            reason = ""
+        if objective.is_within(
+            progress * gap + np.vdot(moves, caution.clip(10, 1000) * moves), loss, tol
+        ):
+            reason = _ROUGH if packed.partial or caution.max() > 1000 else ""
             break
         anchors += moves
         common += moves

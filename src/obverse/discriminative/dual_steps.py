@@ -129,12 +129,12 @@ def visit_many_classes(rows: Rows, order: Indices, state: State) -> tuple[float,
             z[c] += offsets[row, c]
             typical += shares[row, c] * z[c]
         _normalise(z, typical, work)
-        objective += weight * (penalty / 2 - z[label])
+        objective += np.float64(weight) * (penalty / 2 - z[label])
         for c in range(classes):
             t[c], p[c] = logits[row, c], shares[row, c]
             mismatch += (work[c] - p[c]) * (z[c] - t[c])
             z[c] += q * p[c]
-        gap += weight * mismatch / 2
+        gap += np.float64(weight) * np.float64(mismatch) / 2
 
         _solve_many(z, q, t, p, work)
         for c in range(classes):

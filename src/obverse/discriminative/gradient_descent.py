@@ -11,8 +11,7 @@ import numpy as np
 
 from obverse.arrays import Floats
 from obverse.blocks.block import Batch
-from obverse.discriminative.curvature import diagonal
-from obverse.discriminative.likelihood import totals
+from obverse.discriminative.likelihood import sums_of_squares, totals
 from obverse.discriminative.objective import Objective
 from obverse.discriminative.solution import Solution, unfinished
 from obverse.errors import SettingError
@@ -54,15 +53,13 @@ def _fall_to_come(losses: list[float]) -> float:
 def safe_steps(objective: Objective, outputs: int) -> Floats:
     """1 / L for each term. L is the top eigenvalue of the Hessian's bound, by power iteration."""
     ridge = objective.prior.ridge.max(axis=1, keepdims=True)
-    zeros = np.zeros(ridge.shape)
-    # p (1 − p) is at most 1/4, as it is at zero weights. Softmax bends at most twice as sharply.
-    factor = 1 if outputs == 1 else 2
-    own = factor * diagonal(objective.batches, zeros) + ridge
-    scales = np.divide(1, np.sqrt(own), out=zeros, where=own > 0)
+    sharpest = 1 / 4 if outputs == 1 else 1 / 2  # that a row's loss can bend
+    own = sharpest * objective.batches.sum(sums_of_squares) + ridge
+    scales = np.divide(1, np.sqrt(own), out=np.zeros(own.shape), where=own > 0)
     vector = np.random.default_rng(0).normal(size=ridge.shape)
     for _ in range(20):
         direction = scales * vector / np.linalg.norm(vector)
-        bend = factor / 4 * objective.batches.sum(partial(_gram_times, direction))
+        bend = sharpest * objective.batches.sum(partial(_gram_times, direction))
         vector = scales * (bend + ridge * direction)
     return scales**2 / np.linalg.norm(vector)
 

@@ -45,6 +45,11 @@ def totals(features: Block, amounts: Floats) -> Floats:
     return out
 
 
+def sums_of_squares(batch: Batch) -> Floats:
+    """Σ weight · x² for each term and the bias, as a column."""
+    return totals(batch.features.squares(), batch.weights[:, None])
+
+
 def loss_and_residuals(scores: Floats, labels: Codes, weights: Floats) -> tuple[float, Floats]:
     residuals = np.zeros(scores.shape)
     loss = _logistic_loss if scores.shape[1] == 1 else _softmax_loss

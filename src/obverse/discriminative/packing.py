@@ -11,7 +11,7 @@ from itertools import accumulate
 
 import numpy as np
 
-from obverse.arrays import Codes, Floats, Indices, Singles
+from obverse.arrays import Codes, Flags, Floats, Indices, Singles
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory
 from obverse.blocks.sparse import Sparse
@@ -40,6 +40,8 @@ class Packed:
     """From the common directions' weights to the common terms' weights."""
     tethers: Floats
     """The tether's share of each common direction's penalty, as a column."""
+    partial: bool
+    """Whether some rows were given no weight, because of their wild numbers."""
 
     def unpack(self, weights: Singles, residuals: Singles) -> Floats:
         """Every term's weight less its prior mean, given each row's weight · (y − p)."""
@@ -73,13 +75,15 @@ def pack(batches: InMemory[Batch], prior: Prior) -> Packed:
         _pack(piece.starts, piece.indices, piece.values, terms, first_row, cursor, rows, dense)
 
     list(in_parallel(pack_piece, range(len(pieces))))
+    wild = _wild_rows(dense[:, :-1], weights)
+    dense[wild], weights[wild] = 0, 0
     dense[:, -1] = weights > 0
     slack = _SLACK * max(np.average(norms[:, 0], weights=weights), 4 / weights.max())
     basis, tethers = _directions(dense, weights, slack, prior.take(common))
     dense = dense @ basis
     values[spans[:, :1] + np.arange(len(common))] = dense
     norms[:, 0] += np.einsum("ij,ij->i", dense, dense)
-    return Packed(rows, terms, common, shared, basis, tethers[:, None])
+    return Packed(rows, terms, common, shared, basis, tethers[:, None], bool(wild.any()))
 
 
 def _common_and_shared(
@@ -93,6 +97,16 @@ def _common_and_shared(
     is_common = counts > max(1, int(np.count_nonzero(weights)) // 2)
     is_common[-1] = True
     return np.flatnonzero(is_common), np.flatnonzero((counts > 1) & ~is_common)
+
+
+def _wild_rows(dense: Floats, weights: Floats) -> Flags:
+    """Rows with a number so far out, such as 999999 for "unknown", that it would hide the rest."""
+    live = np.flatnonzero(weights)
+    sample = dense[live[:: 1 + len(live) // 500]]
+    middle = np.median(sample, axis=0)
+    spread = np.quantile(np.abs(sample - middle), 0.8, axis=0)
+    far = np.abs(dense - middle) > np.where(spread > 0, 100 * spread, np.inf)
+    return far.any(axis=1) & (weights > 0)
 
 
 def _directions(

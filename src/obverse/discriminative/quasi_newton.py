@@ -8,6 +8,7 @@ zero only if the likelihood pulls harder than the penalty holds (Andrew and Gao 
 """
 
 from collections import deque
+from dataclasses import replace
 
 import numpy as np
 
@@ -23,18 +24,18 @@ from obverse.progress import track
 
 Pair = tuple[Floats, Floats]  # a step, and the change that it made in the gradient
 
-_THINNING = 16
-
 
 def quasi_newton(
     objective: Objective, start: Floats, warm: bool, tol: float, max_iter: int
 ) -> Solution:
     """Where rows are plentiful, a sample gives the start and the first preconditioner."""
     sample = objective
-    if is_full(objective) and objective.census.rows >= 30 * _THINNING * len(start):
-        sample = thinned(objective, _THINNING)
-        if not warm:
-            start = _descend(sample, start, measure(sample, start), 1e-3, 8).parameters
+    if is_full(objective):
+        sample = replace(
+            objective, batches=thinned(objective.batches, objective.census, len(start))
+        )
+    if sample.batches is not objective.batches and not warm:
+        start = _descend(sample, start, measure(sample, start), 1e-3, 8).parameters
     return _descend(objective, start, measure(sample, start), tol, max_iter)
 
 
@@ -72,9 +73,11 @@ def _gap(promised: float, losses: list[float], exact: bool) -> float:
     """A cautious guess at the fall still to come, from the fall that the next step promises.
 
     A rough preconditioner promises too little, and then the latest falls are the better guide.
+    Even the Hessian does while outliers dominate it, which shows in falls that shrink slowly.
     """
     if exact:
-        return 4 * promised
+        brisk = len(losses) > 1 and promised < 0.25 * (losses[-2] - losses[-1])
+        return promised * (4 if brisk else 1000)
     lately = losses[-6:][0] - losses[-1]
     return min(1e4 * promised, max(2 * lately, 30 * promised))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from obverse.arrays import Floats
 from obverse.blocks.block import Batch, Block
-from obverse.discriminative.likelihood import totals
+from obverse.discriminative.likelihood import sums_of_squares
 from obverse.discriminative.objective import Objective
 from obverse.discriminative.solution import SEPARATED, Solution
 
@@ -35,7 +35,7 @@ def _leading_terms(objective: Objective, direction: Floats, share: float) -> tup
     """The terms that move the scores at least this share as far as any term does."""
     if direction.shape[1] > 1:
         direction = direction - direction.mean(axis=1, keepdims=True)
-    reach = np.abs(direction).max(axis=1) * np.sqrt(objective.batches.sum(_squares)[:, 0])
+    reach = np.abs(direction).max(axis=1) * np.sqrt(objective.batches.sum(sums_of_squares)[:, 0])
     least = max(share * reach[:-1].max(), 1e-3 * reach[-1])
     return tuple(np.flatnonzero(reach[:-1] > least).tolist())
 
@@ -53,10 +53,6 @@ def one_sided(objective: Objective, outputs: int) -> tuple[int, ...]:
     agreement, present = objective.batches.sum(partial(_sides, outputs))
     alone = (np.abs(agreement) == present) & (present > 0) & objective.prior.free[:-1]
     return tuple(np.flatnonzero(alone.any(axis=1)).tolist())
-
-
-def _squares(batch: Batch) -> Floats:
-    return totals(batch.features.squares(), batch.weights[:, None])
 
 
 def _margin_changes(direction: Floats, batch: Batch) -> tuple[float, float]:

@@ -20,7 +20,7 @@ from obverse.discriminative.preconditioner import MOST_IN_MATRIX
 from obverse.discriminative.prior import Prior
 from obverse.discriminative.quasi_newton import quasi_newton
 from obverse.discriminative.solution import SEPARATED, Solution
-from obverse.discriminative.views import only_parts
+from obverse.discriminative.views import without_absent_terms, without_empty_parts
 from obverse.errors import SettingError
 
 _FEW_WEIGHTS = 600  # a Hessian of this size is factored in milliseconds
@@ -54,10 +54,13 @@ def solve(
     if prior.hessian is not None:
         return newton(Objective(batches, prior, census), parameters, tol or _EXACT, max_iter or 200)
 
-    # A part with no entries, such as blank indicators that are never set, stays at its mean.
-    filled = census.entries > 0
-    terms = np.flatnonzero(np.repeat([*filled, True], [*census.widths, 1]))
-    objective = Objective(only_parts(batches, filled), prior.take(terms), census)
+    # Terms without entries stay at their means. An update's few rows lack most of the words.
+    if prior.variance.shape[1] > 1 and isinstance(batches, InMemory):
+        batches, terms = without_absent_terms(batches)
+        census = batches.sum(partial(Census.of, classes))
+    else:
+        batches, terms = without_empty_parts(batches, census)
+    objective = Objective(batches, prior.take(terms), census)
     begin = _beginning(objective, parameters[terms], None if start is None else start[terms])
     if solver == "gd":
         found = gradient_descent(objective, begin, step, tol or 1e-10, max_iter or 20_000)
@@ -93,7 +96,7 @@ def _minimise(
         return lasso(objective, start, near, max_iter or 200)
     if _is_sparse_in_memory(objective) and prior.variance.shape[1] == 1:
         found = dual_descent(objective, start, max(near, _FLOAT32_GAP), max_iter or 200)
-        if (found.converged and near >= _FLOAT32_GAP) or (max_iter and not found.converged):
+        if (found.converged and near >= _FLOAT32_GAP) or len(found.losses) == max_iter:
             return found
         start, warm = prior.centred(found.parameters), True
     if start.size <= MOST_IN_MATRIX:

@@ -1,43 +1,73 @@
-"""Smaller problems made from a larger one: fewer parts, or fewer rows."""
+"""Smaller problems made from a larger one: fewer terms, or fewer rows."""
 
 from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
-from obverse.arrays import Flags, Floats
-from obverse.blocks.block import Batch, Block
+from obverse.arrays import Flags, Floats, Indices
+from obverse.blocks.block import Batch, Block, Part
 from obverse.blocks.shards import InMemory, Shards
 from obverse.blocks.sparse import Sparse
 from obverse.blocks.viewed import Viewed
-from obverse.discriminative.objective import Objective
+from obverse.discriminative.census import Census
+
+_THINNING = 16
+_ROWS_A_TERM = 30  # in a sample; fewer give a poor Hessian
 
 
-def only_parts(batches: Shards[Batch], kept: Flags) -> Shards[Batch]:
-    keep = partial(_keep_parts, kept)
+def without_empty_parts(batches: Shards[Batch], census: Census) -> tuple[Shards[Batch], Indices]:
+    """The batches without, say, blank indicators that are never set; and the terms that remain."""
+    filled = census.entries > 0
+    terms = np.flatnonzero(np.repeat([*filled, True], [*census.widths, 1]))
+    keep = partial(_keep_parts, filled)
     if isinstance(batches, InMemory):
-        return InMemory([keep(batch) for batch in batches.pieces])
-    return Viewed(batches, keep)
-
-
-def thinned(objective: Objective, factor: int) -> Objective:
-    """A seeded sample of about one row in `factor`, weighted to stand for them all.
-
-    Each class gets the same room in it, since the rows of a rare class say the most.
-    """
-    batches, counts = objective.batches, objective.census.class_rows
-    thin = partial(_thin, np.minimum(1, counts.mean() / factor / np.maximum(counts, 1)))
-    if not isinstance(batches, InMemory):
-        return replace(objective, batches=batches.map(thin))
-    pieces = batches.pieces
-    size = min(factor // 2, -(-len(pieces) // 2))  # a thread's turn is worth a few thousand rows
-    groups = InMemory([pieces[first : first + size] for first in range(0, len(pieces), size)])
-    return replace(objective, batches=groups.map(lambda group: Batch.stack([*map(thin, group)])))
+        return InMemory([keep(batch) for batch in batches.pieces]), terms
+    return Viewed(batches, keep), terms
 
 
 def _keep_parts(kept: Flags, batch: Batch) -> Batch:
     parts = tuple(part for part, keep in zip(batch.features.parts, kept, strict=True) if keep)
     return Batch(Block(parts or (Sparse.empty(len(batch.labels), 0),)), batch.labels, batch.weights)
+
+
+def without_absent_terms(batches: InMemory[Batch]) -> tuple[InMemory[Batch], Indices]:
+    """The batches without the sparse terms that no row has, and the terms that remain."""
+    present = np.zeros(batches.pieces[0].features.width + 1, bool)
+    present[-1] = True
+    for batch in batches.pieces:
+        for part, terms in batch.features.spans:
+            present[terms][part.indices if isinstance(part, Sparse) else slice(None)] = True
+
+    def narrowed(batch: Batch) -> Batch:
+        parts = (_narrowed(part, present[terms]) for part, terms in batch.features.spans)
+        return replace(batch, features=Block(tuple(parts)))
+
+    return batches.map(narrowed), np.flatnonzero(present)
+
+
+def _narrowed(part: Part, present: Flags) -> Part:
+    if not isinstance(part, Sparse):
+        return part
+    renumbered = present.cumsum(dtype=np.int32) - 1
+    return Sparse(part.starts, renumbered[part.indices], part.values, int(present.sum()))
+
+
+def thinned(batches: Shards[Batch], census: Census, terms: int) -> Shards[Batch]:
+    """A seeded sample weighted to stand for all the rows; or all, if they are few for the terms.
+
+    Each class gets the same room in it, since the rows of a rare class say the most.
+    """
+    if census.rows < _THINNING * _ROWS_A_TERM * terms:
+        return batches
+    room = census.class_rows.mean() / _THINNING
+    thin = partial(_thin, np.minimum(1, room / np.maximum(census.class_rows, 1)))
+    if not isinstance(batches, InMemory):
+        return batches.map(thin)
+    pieces = batches.pieces
+    size = min(_THINNING, -(-len(pieces) // 2))  # a thread's turn should be worth its overhead
+    groups = InMemory([pieces[first : first + size] for first in range(0, len(pieces), size)])
+    return groups.map(lambda group: Batch.stack([thin(batch) for batch in group]))
 
 
 def _thin(chances: Floats, batch: Batch) -> Batch:
