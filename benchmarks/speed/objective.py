@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 from scipy import sparse
-from scipy.special import logsumexp
+from scipy.optimize import Bounds, minimize
+from scipy.special import log_softmax, logsumexp
 from sklearn.linear_model import LogisticRegression
 
 from benchmarks.speed import data
@@ -47,7 +48,7 @@ class Objective(NamedTuple):
 
 @cached
 def optimum(dataset: str, size: float, C: float, l1_ratio: int, liblinear: bool) -> float:
-    """The objective's value where scikit-learn ends at a very tight tolerance."""
+    """The objective's value where scikit-learn or SciPy ends at a very tight tolerance."""
     objective = Objective(dataset, size, C, l1_ratio, liblinear)
     rows = getattr(data, dataset)(size)
     solve = _solve_l1 if l1_ratio else _solve_l2
@@ -67,14 +68,37 @@ def _solve_l2(rows: Data, C: float, liblinear: bool) -> Weights:
 
 
 def _solve_l1(rows: Data, C: float, liblinear: bool) -> Weights:
-    model = LogisticRegression(C=C, l1_ratio=1, max_iter=100_000, random_state=0)
     if rows.y.max() > 1 and not liblinear:
-        model.set_params(solver="saga", tol=1e-5).fit(rows.X, rows.y)
-        return model.coef_, model.intercept_
+        return _solve_l1_softmax(rows, C)
     # Scaling the bias's column by 1,000 leaves a thousandth of its penalty, which is negligible.
-    model.set_params(solver="liblinear", tol=1e-6, intercept_scaling=1 if liblinear else 1000)
+    model = LogisticRegression(C=C, l1_ratio=1, solver="liblinear", tol=1e-6, random_state=0)
+    model.set_params(intercept_scaling=1 if liblinear else 1000)
     fits = [(model.fit(rows.X, y).coef_, model.intercept_) for y in _memberships(rows.y).T]
     return np.vstack([coef for coef, _ in fits]), np.hstack([bias for _, bias in fits])
+
+
+def _solve_l1_softmax(rows: Data, C: float) -> Weights:
+    """saga would take many minutes. With w = up − down, both at least 0, the penalty is smooth."""
+    members = _memberships(rows.y)
+    classes = members.shape[1]
+    count = rows.X.shape[1] * classes
+
+    def weights(point: np.ndarray) -> Weights:
+        up, down, bias = np.split(point, [count, 2 * count])
+        return (up - down).reshape(-1, classes).T, bias
+
+    def value_and_gradient(point: np.ndarray) -> tuple[float, np.ndarray]:
+        coef, bias = weights(point)
+        log_p = log_softmax(rows.X @ coef.T + bias, axis=1)
+        errors = np.exp(log_p) - members
+        slope = (rows.X.T @ errors).ravel()
+        value = point[:-classes].sum() / C - log_p[members].sum()
+        return value, np.concatenate([1 / C + slope, 1 / C - slope, errors.sum(axis=0)])
+
+    start = np.zeros(2 * count + classes)
+    bounds = Bounds(np.where(np.arange(len(start)) < 2 * count, 0, -np.inf), np.inf)
+    found = minimize(value_and_gradient, start, jac=True, bounds=bounds, tol=1e-10)
+    return weights(found.x)
 
 
 def _memberships(y: np.ndarray) -> np.ndarray:
