@@ -1,14 +1,21 @@
 """obverse evaluate"""
 
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
+from obverse.cli.cluster import Cluster, located
 from obverse.cli.columns import labelled_schema
 from obverse.cli.options import Data, Json, ModelPath, Target, Threads, with_options
 from obverse.cli.reading import reading_options
 from obverse.cli.terminal import show
+from obverse.errors import DataError
 
 if TYPE_CHECKING:
+    from obverse.analysis.evaluation import Outcomes
+    from obverse.model.model import Model
+    from obverse.tables.files import Chunk, Files
     from obverse.tables.options import ReadOptions
+    from obverse.tables.schema import Schema
 
 
 @with_options(reading=reading_options)
@@ -18,24 +25,29 @@ def evaluate(
     reading: "ReadOptions",
     target: Target = None,
     n_jobs: Threads = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Measure a model on labelled rows that it was not trained on."""
-    from functools import reduce
-    from operator import add
-
-    from obverse.analysis.evaluation import outcomes, summarise
+    from obverse.analysis.evaluation import summarise
     from obverse.blocks.threads import limit_threads
-    from obverse.errors import DataError
     from obverse.model.model import load
-    from obverse.progress import track
-    from obverse.tables.files import Files
+
+    model = load(model_path)
+    with located(data, reading, cluster) as place, limit_threads(n_jobs):
+        schema = place.run(partial(_schema, model, target))
+        seen = place.sum(partial(_outcomes, model), schema=schema, labelled=True)
+    if seen is None:
+        raise DataError(f"{', '.join(data)} has no labelled rows.")
+    show(summarise(model, seen), as_json)
+
+
+def _schema(model: "Model", target: str | None, files: "Files", client: Any) -> "Schema":
+    return labelled_schema(model, files, target)
+
+
+def _outcomes(model: "Model", chunk: "Chunk") -> "Outcomes":
+    from obverse.analysis.evaluation import outcomes
     from obverse.tables.inputs import from_arrow
 
-    model, files = load(model_path), Files(data, reading)
-    chunks = track(files.chunks(labelled_schema(model, files, target), labelled=True), "Evaluating")
-    with limit_threads(n_jobs):
-        each = (outcomes(model, from_arrow(c.table, c.rows, c.source), c.labels) for c in chunks)
-        if (first := next(each, None)) is None:
-            raise DataError(f"{files.name} has no labelled rows.")
-        show(summarise(model, reduce(add, each, first)), as_json)
+    return outcomes(model, from_arrow(chunk.table, chunk.rows, chunk.source), chunk.labels)

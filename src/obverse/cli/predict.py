@@ -1,17 +1,25 @@
 """obverse predict"""
 
 from collections.abc import Iterator
+from contextlib import nullcontext
+from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Argument, Option
 
+from obverse.cli.cluster import Cluster, Here, located
 from obverse.cli.options import ModelPath, Raw, Threads, check_output, with_options
 from obverse.cli.reading import reading_options
 from obverse.errors import SettingError
 
 if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from obverse.model.model import Model
+    from obverse.tables.files import Chunk, Files
     from obverse.tables.options import ReadOptions
+    from obverse.tables.table import Surprises
 
 
 @with_options(reading=reading_options)
@@ -37,40 +45,53 @@ def predict(
     ] = None,
     raw: Raw = False,
     n_jobs: Threads = None,
+    cluster: Cluster = None,
     as_json: Annotated[bool, Option("--json", help="Write JSON Lines rather than CSV.")] = False,
 ) -> None:
     """Write a class and its probability for each row, in order."""
-    import pyarrow as pa
-
     from obverse.analysis.answers import answer_rows, text_table
     from obverse.blocks.threads import limit_threads
     from obverse.model.model import load
     from obverse.progress import track
-    from obverse.tables.files import Files
-    from obverse.tables.inputs import from_arrow
     from obverse.tables.table import Surprises
     from obverse.tables.writing import write_rows
 
-    if bool(data) == bool(text) or (text and keep):
-        raise SettingError("Give either DATA or --text. --keep copies a column of DATA.")
-    files = Files(data, reading) if data else None
-    check_output(output, [model_path, *(files.paths if files else ())])
+    if bool(data) == bool(text) or (text and (keep or cluster)):
+        raise SettingError("Give either DATA or --text. --keep and --cluster are for DATA.")
     model, surprises = load(model_path), Surprises()
-    if class_prior:
-        from obverse.cli.shares import with_shares
 
-        model = with_shares(model, class_prior, files)
-
-    def answers() -> Iterator[pa.Table]:
-        if files is None:
-            yield answer_rows(model, text_table(model, text or []), surprises, probabilities, why)
+    def answers(place: Here | None) -> Iterator["pa.Table"]:
+        if place is None:
+            alone = _at_shares(model, class_prior, None, None)
+            yield answer_rows(alone, text_table(alone, text or []), surprises, probabilities, why)
             return
-        for chunk in track(
-            files.chunks(model.schema, labelled=False, keep=keep or ()), "Predicting"
-        ):
-            table = from_arrow(chunk.table, chunk.rows, chunk.source)
-            yield answer_rows(model, table, surprises, probabilities, why, chunk.kept)
+        shifted = place.run(partial(_at_shares, model, class_prior)) if class_prior else model
+        answer = partial(_answer, shifted, probabilities, why)
+        chunks = place.each(answer, schema=model.schema, labelled=False, keep=keep or ())
+        for rows, found in track(chunks, "Predicting"):
+            surprises.update(found)
+            yield rows
 
-    with limit_threads(n_jobs):
-        write_rows(answers(), output, format="jsonl" if as_json else None, raw=raw)
+    with located(data, reading, cluster) if data else nullcontext() as place, limit_threads(n_jobs):
+        check_output(output, [model_path, *(place.paths if place else ())])
+        write_rows(answers(place), output, format="jsonl" if as_json else None, raw=raw)
     surprises.give_notice()
+
+
+def _at_shares(
+    model: "Model", class_prior: list[str] | None, files: "Files | None", client: Any
+) -> "Model":
+    from obverse.cli.shares import with_shares
+
+    return with_shares(model, class_prior, files) if class_prior else model
+
+
+def _answer(
+    model: "Model", every_class: bool, why: bool, chunk: "Chunk"
+) -> tuple["pa.Table", "Surprises"]:
+    from obverse.analysis.answers import answer_rows
+    from obverse.tables.inputs import from_arrow
+    from obverse.tables.table import Surprises
+
+    table, found = from_arrow(chunk.table, chunk.rows, chunk.source), Surprises()
+    return answer_rows(model, table, found, every_class, why, chunk.kept), found

@@ -1,17 +1,23 @@
 """obverse train"""
 
+from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import Option
 
+from obverse.cli.cluster import Cluster, located
 from obverse.cli.columns import ColumnOptions
 from obverse.cli.options import Data, Json, check_output, with_options
 from obverse.cli.reading import reading_options
 from obverse.cli.settings import setting_options
 from obverse.cli.terminal import show
+from obverse.errors import SettingError
 
 if TYPE_CHECKING:
+    from obverse.model.model import Model
+    from obverse.tables.files import Files
     from obverse.tables.options import ReadOptions
 
 
@@ -26,41 +32,64 @@ def train(
     ),
     method: Annotated[
         str, Option(metavar="blend|nb|lr", help="The blend, naive Bayes or logistic regression.")
-    ] = "lr",
+    ] = "blend",
     unlabelled: Annotated[
         list[str] | None, Option(metavar="DATA", help="Rows without labels to learn from too.")
     ] = None,
     plot: Annotated[
         Path | None, Option(metavar="FILE", help="lr: draw the loss at each iteration, PNG or SVG.")
     ] = None,
+    cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
     """Learn a classifier from labelled rows."""
-    from dataclasses import replace
-
     from obverse.analysis.summary import summary_of
     from obverse.tables.files import Files
-    from obverse.training import train as training
-    from obverse.training.from_files import dataset_from_files, table_from_files
     from obverse.training.settings import settings_for
 
     settings = settings_for(method, given)
-    files = Files(data, reading)
+    if plot:
+        _check_plot(plot, method)
     more = Files(unlabelled, reading) if unlabelled else None
-    for path in (output, plot):
-        check_output(path, [*files.paths, *(more.paths if more else ())])
-    schema, family, roles = columns.decide(files)
-    settings = replace(settings, family=family)
-    if "reference" in given:
-        levels = {schema.resolve(name): level for name, level in given["reference"].items()}
-        settings = replace(settings, reference=levels)  # type: ignore[call-arg]
-    dataset = dataset_from_files(files, schema, **roles)
-    if more:
-        dataset = replace(dataset, unlabelled=table_from_files(more, dataset.schema)[0])
-    model = training.train(dataset, settings)
+    with located(data, reading, cluster) as place:
+        for path in (output, plot):
+            check_output(path, [*place.paths, *(more.paths if more else ())])
+        model = place.run(partial(_trained, columns, settings, more))
     model.save(output)
     if plot:
         from obverse.pages.losses import plot_losses
 
         plot_losses(model, plot)
     show(summary_of(model, str(output)), as_json)
+
+
+def _check_plot(plot: Path, method: str) -> None:
+    from obverse.pages.figures import picture_format
+
+    if method != "lr":
+        raise SettingError(f"--plot is for --method lr, not {method}.")
+    picture_format(plot)
+
+
+def _trained(
+    columns: ColumnOptions, settings: Any, more: "Files | None", files: "Files", client: Any
+) -> "Model":
+    from obverse.blocks.cluster import worker_memory
+    from obverse.training import train as training
+    from obverse.training.budget import Budget
+    from obverse.training.from_dask import dataset_on_cluster
+    from obverse.training.from_files import dataset_from_files, table_from_files
+    from obverse.training.streaming import learn_within, threads_within
+
+    budget = Budget.of(settings, worker_memory() if client else None)
+    with threads_within(budget):
+        schema, family, roles = columns.decide(files)
+    settings = replace(settings, family=family)
+    if reference := getattr(settings, "reference", None):
+        levels = {schema.resolve(name): level for name, level in reference.items()}
+        settings = replace(settings, reference=levels)
+    read = partial(dataset_on_cluster, client) if client else dataset_from_files
+    dataset = read(files, schema, budget, **roles)
+    if more:
+        dataset = replace(dataset, unlabelled=table_from_files(more, dataset.schema)[0])
+    return learn_within(budget, partial(training.train, settings=settings), dataset)

@@ -2,6 +2,7 @@
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -12,13 +13,19 @@ from sklearn.utils.validation import column_or_1d, validate_data
 
 from obverse.arrays import Flags, Floats
 from obverse.errors import DataError
+from obverse.estimators.lazy import predict_lazily
 from obverse.families.choice import FamilyChoice
 from obverse.model.model import Model
 from obverse.tables.frame import Frame
-from obverse.tables.inputs import is_plain_array
+from obverse.tables.inputs import as_table, is_dask, is_plain_array
 from obverse.tables.labels import Classes
+from obverse.tables.schema import Schema
+from obverse.tables.table import Table
+from obverse.training.budget import Budget
 from obverse.training.dataset import Dataset, dataset_from
+from obverse.training.from_dask import learn_from_dask, outline_of
 from obverse.training.settings import Settings, TextbookSettings
+from obverse.training.streaming import Learn, learn_within, spilling_if_needed
 from obverse.training.train import train
 from obverse.training.updates import learn_more
 
@@ -48,16 +55,15 @@ class Estimator(ClassifierMixin, BaseEstimator):
         order: Any = None,
         unlabelled: Any = None,
     ) -> Self:
-        """Learn from X: a list of texts, an array, a sparse matrix or a table.
+        """Learn from X: a list of texts, an array, a sparse matrix, a table or a Dask collection.
 
         Held-out folds keep each of `groups` together, or follow `order` in time.
         `unlabelled` is more rows like X, for naive Bayes to learn from.
         """
         settings = self._settings(**self.get_params(deep=False))
-        X, y = self._checked(X, reset=True), self._checked_labels(y)
-        data = dataset_from(X, y, sample_weight, groups=groups, order=order)
-        self.model_ = train(replace(data, unlabelled=unlabelled), settings)
-        self._note_columns(data)
+        learn = partial(_train, settings, unlabelled)
+        roles = {"sample_weight": sample_weight, "groups": groups, "order": order}
+        self.model_ = self._learned(learn, settings, None, X, y, **roles)
         return self
 
     def partial_fit(self, X: Any, y: Any, classes: Any = None, sample_weight: Any = None) -> Self:
@@ -68,31 +74,29 @@ class Estimator(ClassifierMixin, BaseEstimator):
         """
         settings = self._settings(**self.get_params(deep=False))
         model = vars(self).get("model_")
-        X, y = self._checked(X, reset=model is None), self._checked_labels(y)
-        data = dataset_from(X, y, sample_weight, schema=model and model.schema)
-        self.model_ = learn_more(model, data, settings, classes)
-        if model is None:
-            self._note_columns(data)
+        learn = partial(learn_more, model, settings=settings, classes=classes)
+        schema = model and model.schema
+        self.model_ = self._learned(learn, settings, schema, X, y, sample_weight=sample_weight)
         return self
 
     def predict(self, X: Any) -> Classes:
         """The likeliest class of each row, or the cheapest under `cost`."""
-        return self._fitted.predict(self._checked(X), n_jobs=self.n_jobs)
+        return self._predicted("predict", X)
 
     def predict_proba(self, X: Any) -> Floats:
         """P(class | x) as [rows, classes], in the order of `classes_`."""
-        return self._fitted.predict_proba(self._checked(X), n_jobs=self.n_jobs)
+        return self._predicted("predict_proba", X)
 
     def predict_log_proba(self, X: Any) -> Floats:
-        return self._fitted.predict_log_proba(self._checked(X), n_jobs=self.n_jobs)
+        return self._predicted("predict_log_proba", X)
 
     def decision_function(self, X: Any) -> Floats:
         """w·φ(x) + b. For two classes it is one number a row, the log odds of `classes_[1]`."""
-        return self._fitted.decision_function(self._checked(X), n_jobs=self.n_jobs)
+        return self._predicted("decision_function", X)
 
     def needs_review(self, X: Any) -> Flags:
         """Which rows fall short of `precision`."""
-        return self._fitted.needs_review(self._checked(X), n_jobs=self.n_jobs)
+        return self._predicted("needs_review", X)
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `obverse.load` and the commands read."""
@@ -120,6 +124,30 @@ class Estimator(ClassifierMixin, BaseEstimator):
             raise NotFittedError(f"This {type(self).__name__} is not fitted yet. Call fit first.")
         return self.model_
 
+    def _learned(
+        self, learn: Learn, settings: Settings, schema: Schema | None, X: Any, y: Any, **roles: Any
+    ) -> Model:
+        """`schema` is the model's so far, if there is one."""
+        outline = self._checked(outline_of(X) if is_dask(X) else X, reset=schema is None)
+        y = self._checked_labels(y)
+        if is_dask(X):
+            table, model = (
+                as_table(outline),
+                learn_from_dask(learn, settings, schema, X, y=y, **roles),
+            )
+        else:
+            data, budget = dataset_from(outline, y, schema=schema, **roles), Budget.of(settings)
+            table = data.sample.table
+            model = learn_within(budget, learn, spilling_if_needed(data, budget))
+        if schema is None:
+            self._note_columns(table)
+        return model
+
+    def _predicted(self, method: str, X: Any) -> Any:
+        if is_dask(X):
+            return predict_lazily(self._fitted, method, X, self.n_jobs)
+        return getattr(self._fitted, method)(self._checked(X), n_jobs=self.n_jobs)
+
     def _checked(self, X: Any, reset: bool = False) -> Any:
         """Arrays are converted as scikit-learn does. Values are checked as they are read."""
         if not is_plain_array(X) or (not reset and "feature_names_in_" in vars(self)):
@@ -134,11 +162,12 @@ class Estimator(ClassifierMixin, BaseEstimator):
         if y is None:
             name = type(self).__name__
             raise DataError(f"{name} requires y to be passed, but the target y is None.")
+        if is_dask(y):
+            return y
         shape = np.shape(y[:1]) if isinstance(y, list) else getattr(y, "shape", ())
         return column_or_1d(y, warn=True) if shape[1:] == (1,) else y
 
-    def _note_columns(self, data: Dataset) -> None:
-        table = data.sample.table
+    def _note_columns(self, table: Table) -> None:
         if isinstance(table, Frame):
             self.n_features_in_ = len(table.columns)
             self.feature_names_in_ = np.array(table.columns.names, object)
@@ -147,6 +176,10 @@ class Estimator(ClassifierMixin, BaseEstimator):
         tags = super().__sklearn_tags__()
         tags.input_tags.sparse = tags.input_tags.allow_nan = True
         return tags
+
+
+def _train(settings: Settings, unlabelled: Any, data: Dataset) -> Model:
+    return train(replace(data, unlabelled=unlabelled), settings)
 
 
 @dataclass(kw_only=True, eq=False, repr=False)

@@ -1,14 +1,22 @@
 """The statistics of every column at once. They are a value: week = monday + tuesday."""
 
-from dataclasses import dataclass
+from collections.abc import Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
 
 from obverse.arrays import Codes, Floats
 from obverse.blocks.shards import Shards
+from obverse.errors import DataError, counted
+from obverse.families.categorical import LevelCounts
 from obverse.families.family import Family, Totals, class_columns
+from obverse.families.pruning import commonest_terms, gather_known, with_terms
+from obverse.families.text import Text, WordCounts
 from obverse.features.encoder import Encoder
 from obverse.tables.labels import Labelled
+from obverse.text.vocabulary import Vocabulary
 
 Families = tuple[Family[Any], ...]
 
@@ -32,9 +40,35 @@ class Statistics:
         return Statistics(class_columns(self.class_rows, classes), totals)
 
 
+@dataclass
+class TermLimit:
+    """How many words and levels there is room for, and which columns had to be cut to fit."""
+
+    most: int
+    pruned: dict[str, int] = field(default_factory=dict)  # the terms that each has kept
+
+
+_limit: ContextVar[TermLimit | None] = ContextVar("term limit", default=None)
+
+
+@contextmanager
+def limit_terms(most: int) -> Iterator[TermLimit]:
+    token = _limit.set(limit := TermLimit(most))
+    try:
+        yield limit
+    finally:
+        _limit.reset(token)
+
+
 def gather(families: Families, shards: Shards[Labelled], *, pooled: bool = False) -> Statistics:
     """One pass over the data. `pooled` ignores the classes, which is all that φ needs."""
-    return shards.sum(partial(gather_piece, families, pooled=pooled))
+    if (limit := _limit.get()) is None:
+        return shards.sum(partial(gather_piece, families, pooled=pooled))
+    try:
+        return shards.sum(partial(_Bounded.of, families, limit.most, pooled, None)).statistics
+    except _TooManyWords:
+        pass  # out here, the sum so far has been let go
+    return _gather_commonest(families, shards, pooled, limit)
 
 
 def gather_piece(families: Families, rows: Labelled, *, pooled: bool = False) -> Statistics:
@@ -46,3 +80,60 @@ def build_encoder(families: Families, statistics: Statistics) -> Encoder:
     rows = float(statistics.class_rows.sum())
     pairs = zip(families, statistics.totals, strict=True)
     return Encoder(tuple(family.feature(totals, rows) for family, totals in pairs))
+
+
+class _TooManyWords(Exception):
+    pass
+
+
+@dataclass(frozen=True, eq=False)
+class _Bounded:
+    """Statistics that stop a pass as soon as they outgrow their room."""
+
+    statistics: Statistics
+    families: Families
+    most: int
+
+    @classmethod
+    def of(
+        cls,
+        families: Families,
+        most: int,
+        pooled: bool,
+        known: list[Vocabulary | None] | None,
+        rows: Labelled,
+    ) -> "_Bounded":
+        rows = rows.pooled() if pooled else rows
+        pairs = zip(families, known or [None] * len(families), strict=True)
+        totals = tuple(gather_known(family, terms, rows) for family, terms in pairs)
+        return cls(Statistics(rows.class_rows(), totals), families, most)
+
+    def __post_init__(self) -> None:
+        words = 0
+        for family, totals in zip(self.families, self.statistics.totals, strict=True):
+            if isinstance(totals, WordCounts):
+                words += len(totals.terms.vocabulary)
+            elif isinstance(totals, LevelCounts) and len(totals.counts) > self.most:
+                levels, name = max(zip(map(len, totals.levels), family.columns, strict=True))
+                raise DataError(
+                    f"{name!r} has {counted(levels, 'level')} or more, and memory has room for "
+                    f"the weights of {self.most:,} in all. Leave it out with --ignore {name}, "
+                    "join its rare levels, or raise --memory."
+                )
+        if words > self.most:
+            raise _TooManyWords
+
+    def __add__(self, other: "_Bounded") -> "_Bounded":
+        return _Bounded(self.statistics + other.statistics, self.families, self.most)
+
+
+def _gather_commonest(
+    families: Families, shards: Shards[Labelled], pooled: bool, limit: TermLimit
+) -> Statistics:
+    share = max(1, limit.most // sum(isinstance(one, Text) for one in families))
+    known = [commonest_terms(f, shards, share) if isinstance(f, Text) else None for f in families]
+    for family, vocabulary in zip(families, known, strict=True):
+        if vocabulary is not None:
+            limit.pruned[family.columns.name(0)] = len(vocabulary)
+    found = shards.sum(partial(_Bounded.of, families, limit.most, pooled, known)).statistics
+    return Statistics(found.class_rows, tuple(map(with_terms, found.totals, known)))

@@ -1,7 +1,7 @@
 """Whatever was passed as X, as a Table."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -26,7 +26,22 @@ def as_table(X: Any, schema: Schema | None = None) -> Table:
 
 def is_plain_array(X: Any) -> bool:
     """Whether X is neither a frame nor texts, and so has only numbers and no names."""
-    return not (isinstance(X, Table) or _is_frame(X) or _is_texts(X))
+    return not (isinstance(X, Table) or is_dask(X) or _is_frame(X) or _is_texts(X))
+
+
+def is_dask(X: Any) -> bool:
+    return hasattr(type(X), "__dask_graph__")
+
+
+def stacked(tables: Sequence[Table]) -> Table:
+    """The rows of each table after those of the one before. They are all of one kind."""
+    first, numbers = tables[0], np.concatenate([table.row_numbers for table in tables])
+    every = [table.cells for table in tables]  # type: ignore[attr-defined]
+    if isinstance(first, Frame):
+        cells = pa.concat_tables(every, promote_options="permissive")
+    else:
+        cells = Sparse.stack(every) if isinstance(first, SparseArray) else np.concatenate(every)
+    return type(first)(numbers, cells, source=first.source)  # type: ignore[call-arg]
 
 
 def from_arrow(cells: pa.Table, row_numbers: range | Indices, source: str = "") -> Table:
@@ -71,6 +86,11 @@ def _is_missing(value: Any) -> bool:
 def _table(X: Any, schema: Schema | None) -> Table:
     if isinstance(X, str):
         raise DataError("X is one string. Pass a list of texts, or obverse.read(path) for a file.")
+    if is_dask(X):
+        raise DataError(
+            "X is a Dask collection, which only an estimator's fit and predictions take. "
+            "Pass X.compute(), or a sample of it."
+        )
     if hasattr(X, "tocsr"):
         return _sparse(X)
     if _is_frame(X):

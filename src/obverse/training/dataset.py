@@ -9,6 +9,7 @@ import numpy as np
 
 from obverse.arrays import Floats
 from obverse.blocks.shards import InMemory, Shards
+from obverse.blocks.viewed import Viewed
 from obverse.errors import DataError, SettingError, counted
 from obverse.tables.inputs import as_table, schema_of
 from obverse.tables.labels import Classes, Labelled, code_labels, find_class, row_weights
@@ -57,7 +58,7 @@ class Dataset:
         reweigh = partial(_reweighed, factors)
         return replace(
             self,
-            shards=self.shards.map(reweigh),
+            shards=self.shards.map(reweigh) if self.in_memory else Viewed(self.shards, reweigh),
             sample=reweigh(self.sample),
             class_rows=self.class_rows * factors,
         )
@@ -79,12 +80,18 @@ def dataset_from(
     classes, labels = code_labels(y, table)
     rows = Labelled(table, labels, row_weights(sample_weight, table), len(classes))
     rows = rows.arranged(groups, order)
-    if sample_weight is not None and not rows.weights.all():
-        rows = rows.take(np.flatnonzero(rows.weights))
-        present, labels = np.unique(rows.labels, return_inverse=True)
-        classes = classes[present]
-        rows = replace(rows, labels=labels.astype(np.int32), classes=len(classes))
+    if sample_weight is not None:
+        rows, classes = without_weightless(rows, classes)
     return Dataset.of(rows, classes, schema or schema_of(table))
+
+
+def without_weightless(rows: Labelled, classes: Classes) -> tuple[Labelled, Classes]:
+    """The rows that weigh more than 0, and the classes that they have."""
+    if rows.weights.all():
+        return rows, classes
+    rows = rows.take(np.flatnonzero(rows.weights))
+    present, labels = np.unique(rows.labels, return_inverse=True)
+    return replace(rows, labels=labels.astype(np.int32), classes=len(present)), classes[present]
 
 
 def class_factors(

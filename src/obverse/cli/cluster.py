@@ -1,0 +1,142 @@
+"""--cluster: a command's work, done by the workers of a Dask cluster."""
+
+import logging
+import warnings
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+from typer import Option
+
+from obverse.errors import DataError, ObverseError, SettingError, import_extra, notice
+
+if TYPE_CHECKING:
+    from obverse.blocks.shards import Shards
+    from obverse.tables.files import Chunk, Files
+    from obverse.tables.options import ReadOptions
+
+Result = TypeVar("Result")
+Cluster = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="A Dask scheduler, whose workers then read DATA."),
+]
+
+_PATIENCE = 4  # seconds that a scheduler has to answer
+
+
+class Here:
+    """The data of a command that has no cluster."""
+
+    def __init__(self, data: list[str], reading: "ReadOptions") -> None:
+        from obverse.tables.files import Files
+
+        self._files = Files(data, reading)
+        self.paths = self._files.paths
+
+    def run(self, work: Callable[["Files", Any], Result]) -> Result:
+        """`work(files, client)`, in a place where the files can be read."""
+        return work(self._files, None)
+
+    def each(self, function: Callable[["Chunk"], Result], **wanted: Any) -> Iterator[Result]:
+        """The function's result for each of `Files.chunks(**wanted)`, in order."""
+        return map(function, self._files.chunks(**wanted))
+
+    def sum(self, function: Callable[["Chunk"], Result], **wanted: Any) -> Result | None:
+        from obverse.blocks.stream import added_up
+        from obverse.progress import track
+
+        return added_up(track(self.each(function, **wanted), f"Reading {self._files.name}"))
+
+
+class There(Here):
+    """The same on a cluster. This machine need not have the files."""
+
+    def __init__(self, data: list[str], reading: "ReadOptions", client: Any) -> None:
+        from obverse.tables.files import Files
+
+        self._client = client
+        self.paths = []
+        with suppress(DataError):
+            self.paths = Files(data, reading).paths
+        absolute = [str(Path(one).expanduser().absolute()) for one in data]
+        self._open = partial(Files, absolute, reading)
+
+    def run(self, work: Callable[["Files", Any], Result]) -> Result:
+        from obverse.blocks.cluster import on_a_worker
+
+        return on_a_worker(self._client, partial(_with_files, self._open, work))
+
+    def each(self, function: Callable[["Chunk"], Result], **wanted: Any) -> Iterator[Result]:
+        return self._chunks(wanted).each(function)
+
+    def sum(self, function: Callable[["Chunk"], Result], **wanted: Any) -> Result | None:
+        from obverse.blocks.stream import NoPieces
+
+        with suppress(NoPieces):
+            return self._chunks(wanted).sum(function)
+        return None
+
+    def _chunks(self, wanted: dict[str, Any]) -> "Shards[Chunk]":
+        from obverse.blocks.cluster import OnCluster
+
+        return OnCluster.of(self._client, partial(_streamed, wanted), self.run(_split))
+
+
+@contextmanager
+def located(data: list[str], reading: "ReadOptions", address: str | None) -> Iterator[Here]:
+    if address is None:
+        yield Here(data, reading)
+        return
+    if "-" in data:
+        raise SettingError("The workers of --cluster cannot read standard input. Name files.")
+    with _connected(address) as client:
+        yield There(data, reading, client)
+
+
+@contextmanager
+def _connected(address: str) -> Iterator[Any]:
+    dask = import_extra("distributed", "dask")
+    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # errors are ours to word
+    warnings.filterwarnings("ignore", "Sending large graph")  # a model is as large as it is
+    try:
+        client = dask.Client(address, timeout=_PATIENCE, set_as_default=False)
+    except OSError:
+        raise ObverseError(
+            f"No Dask scheduler answered at {address} within {_PATIENCE} seconds. "
+            "Check the address, and that `dask scheduler` is running there."
+        ) from None
+    except ValueError:
+        raise SettingError(f"--cluster is {address!r}. Give one like tcp://HOST:8786.") from None
+    try:
+        if not client.nthreads():
+            notice(f"The cluster at {address} has no workers yet. Waiting for one.")
+        yield client
+    except dask.KilledWorker:
+        raise ObverseError(
+            "Workers kept dying of the same task. They may be short of memory: use smaller files."
+        ) from None
+    except (CancelledError, dask.comm.CommClosedError):
+        raise ObverseError(f"The cluster at {address} was lost before the work was done.") from None
+    finally:
+        client.close()
+
+
+def _with_files(open_files: Callable[[], "Files"], work: Callable[..., Any], client: Any) -> Any:
+    from obverse.blocks.cluster import cluster_map
+
+    files = open_files()
+    files.each = partial(cluster_map, client)
+    return work(files, client)
+
+
+def _split(files: "Files", client: Any) -> list["Files"]:
+    return files.split()
+
+
+def _streamed(wanted: dict[str, Any], file: "Files") -> "Shards[Chunk]":
+    from obverse.blocks.stream import Stream
+
+    return Stream(partial(file.chunks, **wanted))
