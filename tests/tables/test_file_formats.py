@@ -165,7 +165,7 @@ def test_a_stored_number_is_never_respelled_by_the_text_around_it(tmp_path):
     assert (result.columns["x"], result.labels) == ([1.234, 2.5], ["1", "0"])
 
 
-@pytest.mark.parametrize("limit", ["LARGEST_UNPACKED", "MOST_SHEET_CELLS"])
+@pytest.mark.parametrize("limit", ["LARGEST_UNPACKED", "MOST_HELD_CELLS"])
 def test_a_spreadsheet_past_a_limit_is_refused(tmp_path, monkeypatch, limit):
     monkeypatch.setattr(limits, limit, 10)
     with pytest.raises(DataError, match="Save the table as CSV"):

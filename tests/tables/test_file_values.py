@@ -32,6 +32,8 @@ def labels(folder, cells, name="label"):
         (["1\u00a0234,5", "1'000", "12,34,567"], [1234.5, 1000, 1234567]),
         (["£20", "-£1,000.50", "£-3", "(£4)"], [20, -1000.5, -3, -4]),
         (["20 €", "1,50 €"], [20, 1.5]),
+        (["$1,234.50", "", "-$0.5"], [1234.5, None, -0.5]),
+        (["1.234,50 €", "2,5€"], [1234.5, 2.5]),
         (["12.3%", "5 %"], [0.123, 0.05]),
         (["−5", "5-", "+5", "５"], [-5, -5, 5, 5]),
         (["1e3", "1.5E-2", " 7 "], [1000, 0.015, 7]),
@@ -112,6 +114,15 @@ def test_infinity_is_refused_with_its_column_and_row(tmp_path):
 def test_spellings_of_dates(tmp_path, cell):
     result = for_training(column(tmp_path, [cell, "NA"]))
     assert result.columns["x"] == [datetime(2024, 1, 31), None]
+
+
+def test_a_time_of_day_is_added_to_its_date(tmp_path):
+    result = for_training(column(tmp_path, ["1/31/2024 1:05:09 PM", "", "2/1/2024 23:59"]))
+    assert result.columns["x"] == [
+        datetime(2024, 1, 31, 13, 5, 9),
+        None,
+        datetime(2024, 2, 1, 23, 59),
+    ]
 
 
 def test_one_date_tells_the_order_of_the_others(tmp_path):

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import timedelta
-from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -176,24 +175,23 @@ def read_each(cells: pa.Array, parse: Parser, spellings: Sequence[str]) -> Readi
     codes = coded.indices.fill_null(len(distinct)).to_numpy()
     counts = np.bincount(codes, minlength=len(distinct)).tolist()
     meanings = _with_usual_unit([parse_cell(cell, parse) for cell in distinct], counts)
-    values = {spelling: np.full(len(distinct) + 1, np.nan) for spelling in spellings}
     misfits, units, ambiguous = Counter[str](), Counter[str](), ""
-    for (code, meaning), spelling in product(enumerate(meanings), spellings):
+    rows = [[np.nan] * len(spellings)] * (len(distinct) + 1)
+    for code, meaning in enumerate(meanings):
         if meaning:
             usual = next(iter(meaning.values.values()))
-            values[spelling][code] = value = meaning.values.get(spelling, usual)
-            if spelling not in meaning.values:
-                misfits[spelling] += counts[code]
-            elif value != usual:
-                ambiguous = ambiguous or distinct[code]
-    for meaning, count in zip(meanings, counts, strict=False):
-        if meaning and meaning.unit:
-            units[meaning.unit] += count
+            rows[code] = row = [meaning.values.get(spelling, usual) for spelling in spellings]
+            units[meaning.unit] += counts[code]
+            for spelling in spellings:
+                misfits[spelling] += counts[code] * (spelling not in meaning.values)
+            if not ambiguous and min(row) < max(row):
+                ambiguous = distinct[code]
+    del units[""]
     failed = np.flatnonzero(np.array([not meaning for meaning in meanings] + [False])[codes])
     read = len(codes) - coded.null_count - len(failed)
     return Reading(
-        {spelling: floats[codes] for spelling, floats in values.items()},
-        Tally(read, len(failed), misfits, units, ambiguous),
+        dict(zip(spellings, np.array(rows).T[:, codes].copy(), strict=True)),
+        Tally(read, len(failed), +misfits, units, ambiguous),
         int(failed[0]) if len(failed) else -1,
     )
 

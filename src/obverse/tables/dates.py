@@ -1,8 +1,10 @@
 """Dates as people write them. One with a time zone is moved to UTC."""
 
 import re
+from dataclasses import replace
 from datetime import date
 
+import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
@@ -15,7 +17,7 @@ from obverse.tables.cells import (
     read_each,
     without_blanks,
 )
-from obverse.tables.numbers import parse_clock
+from obverse.tables.numbers import parse_clock, parse_number
 from obverse.tables.options import DATE_ORDERS
 
 _MONTH_NAMES = (  # in English, German, French and Spanish
@@ -43,6 +45,10 @@ _TIME = re.compile(
     r"(?:t|,? |,? at )(?P<clock>[0-9]{1,2}:[0-9]{2}(?::[0-9]{2})?)(?:[.,][0-9]+)?"
     rf" ?(?P<half>[ap]\.?m\.?)? ?(?P<zone>{'|'.join(_ZONES)})?"
     r" ?(?:(?P<sign>[-+])(?P<hours>[0-9]{1,2}):?(?P<minutes>[0-9]{2})?)?(?= [0-9]{4}$|$)"
+)
+_DAY_AND_TIME = (
+    r"^[0-9]+[-/.][0-9]+[-/.][0-9]+ "
+    r"(([01]?[0-9]|2[0-3])(:[0-5][0-9]){1,2}|(0?[1-9]|1[0-2])(:[0-5][0-9]){1,2} [AP]M)$"
 )
 _WEEKDAY = re.compile(r"^(?:mon|tues?|wed(?:nes)?|thu(?:rs?)?|fri|sat(?:ur)?|sun)(?:day)?\.?,? ")
 _NUMERIC = re.compile(r"([0-9]{1,4})([-/.]) ?([0-9]{1,2})\2 ?([0-9]{1,4})")
@@ -137,7 +143,18 @@ def read_dates(cells: pa.Array, *, insist: bool = True) -> Reading | None:
     for zone in (None, "UTC"):
         if (stamps := cast_or_none(standard, pa.timestamp("us", zone))) is not None:
             return _read_timestamps(stamps)
+    if not pc.match_substring_regex(text, _DAY_AND_TIME).false_count:
+        return _read_apart(text)
     return read_each(text, parse_date_or_count if insist else parse_date, DATE_ORDERS)
+
+
+def _read_apart(text: pa.Array) -> Reading:
+    """Nearly every moment is different, but there are few days and few times of day to parse."""
+    halves = pc.split_pattern(text, " ", max_splits=1)
+    days = read_each(pc.list_element(halves, 0), parse_date, DATE_ORDERS)
+    hours = read_each(pc.list_element(halves, 1), parse_number, ".").values["."]
+    seconds = np.round(hours * 3600)
+    return replace(days, values={order: day + seconds for order, day in days.values.items()})
 
 
 def _read_timestamps(stamps: pa.Array) -> Reading:

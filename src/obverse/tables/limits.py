@@ -6,6 +6,6 @@ MOST_SPARSE_FEATURES = 100_000_000  # the highest index of a LIBSVM file
 MOST_CLASSES = 10_000
 DEEPEST_NESTING = 64  # levels of JSON objects
 LARGEST_UNPACKED = 2 << 30  # bytes that a spreadsheet, which cannot be streamed, unpacks to
-MOST_SHEET_CELLS = 50_000_000  # in the rectangle around a sheet's cells
+MOST_HELD_CELLS = 50_000_000  # in a sheet, or in one chunk of JSON records
 
 CHUNK_BYTES = 8 << 20  # how much of a file is read at a time

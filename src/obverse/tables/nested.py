@@ -2,52 +2,60 @@
 
 import json
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import chain
 from typing import Any
 
 import pyarrow as pa
 
 from obverse.tables import limits
 from obverse.tables.cells import spell
-from obverse.tables.contents import Batch, Request
+from obverse.tables.contents import Batch, Request, excerpt
 from obverse.tables.names import distinct_names
 
 _NUMBERS = {int, float}
 
 
 def flatten(records: Sequence[Mapping[str, Any]], request: Request) -> Batch:
-    columns: dict[str, list[Any]] = {}
-    for row, record in enumerate(records):
-        for name, value in _leaves(record, "", 1, request):
-            if name not in columns:
-                request.check_width(len(columns) + 1)
-                columns[name] = [None] * len(records)
-            columns[name][row] = value
-    # An object that is null in some records is not a column beside its own fields.
-    parents = {name.rpartition(".")[0] for name in columns}
-    kept = {n: c for n, c in columns.items() if n not in parents or c.count(None) < len(c)}
-    names = distinct_names(map(_valid, kept))
-    return Batch(dict(zip(names, map(_column, kept.values()), strict=True)), len(records))
+    names, columns = [], []
+    for name, cells in _fields(records, "", 1, request):
+        names.append(_valid(name))
+        columns.append(_column(cells))
+        request.check_width(len(names))
+        if len(names) * len(records) > limits.MOST_HELD_CELLS:
+            raise request.error(
+                f"the records have over {len(names):,} different keys, such as {excerpt(name)}, "
+                "and each would be a column. Join such keys into a text, or use LIBSVM's format."
+            )
+    return Batch(dict(zip(distinct_names(names), columns, strict=True)), len(records))
 
 
-def _leaves(
-    record: Mapping[str, Any], prefix: str, depth: int, request: Request
-) -> Iterator[tuple[str, Any]]:
+def _fields(
+    objects: Sequence[Mapping[Any, Any]], prefix: str, depth: int, request: Request
+) -> Iterator[tuple[str, list[Any]]]:
+    """Each key that any of the objects has, with its value in all of them."""
     if depth > limits.DEEPEST_NESTING:
         raise request.error(
             f"objects are nested past the limit of {limits.DEEPEST_NESTING} levels."
         )
-    for key, value in record.items():
-        name = f"{prefix}{key}"
-        if not isinstance(value, dict | list):
-            yield name, value
+    for key in dict.fromkeys(chain.from_iterable(objects)):
+        name, cells = f"{prefix}{key}", [one.get(key) for one in objects]
+        if {dict, list}.isdisjoint(map(type, cells)):
+            yield name, cells
         elif request.is_target(name):
-            yield name, _chosen(value) if isinstance(value, dict) else value
-        elif isinstance(value, dict):
-            yield from _leaves(value, f"{name}.", depth + 1, request)
-        elif value and set(map(type, value)) <= _NUMBERS:  # a vector, such as an embedding
-            yield from ((f"{name}.{place}", number) for place, number in enumerate(value))
+            yield name, [_chosen(cell) if isinstance(cell, dict) else cell for cell in cells]
         else:
-            yield name, value or None
+            inner = [_as_object(cell) for cell in cells]
+            rest = [None if i or c in ({}, []) else c for i, c in zip(inner, cells, strict=True)]
+            if not any(inner) or rest.count(None) < len(rest):
+                yield name, rest
+            yield from _fields(inner, f"{name}.", depth + 1, request)
+
+
+def _as_object(cell: Any) -> Mapping[Any, Any]:
+    """A list of numbers, such as an embedding, has a field for each of its places."""
+    if isinstance(cell, list) and _NUMBERS.issuperset(map(type, cell)):
+        return dict(enumerate(cell))
+    return cell if isinstance(cell, dict) else {}
 
 
 def _chosen(scores: Mapping[str, Any]) -> list[str]:

@@ -4,6 +4,7 @@ import math
 import re
 from collections import Counter
 from dataclasses import replace
+from itertools import product
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -110,7 +111,10 @@ def read_numbers(cells: pa.Array, *, insist: bool = True) -> Reading | None:
     if not insist and mostly_unreadable(text, parse_number):
         return None
     text = without_blanks(text)
-    return _read_plain(text, ".") or _read_plain(text, ",") or read_each(text, parse_number, MARKS)
+    for read, mark in product((_read_plain, _read_prices), MARKS):
+        if reading := read(text, mark):
+            return reading
+    return read_each(text, parse_number, MARKS)
 
 
 def _read_plain(text: pa.Array, mark: str) -> Reading | None:
@@ -133,3 +137,19 @@ def _read_plain(text: pa.Array, mark: str) -> Reading | None:
         {mark: reading.values[mark], _OTHER[mark]: grouped.to_numpy(zero_copy_only=False)},
         Tally(reading.tally.read, ambiguous=marked[0].as_py() if len(marked) else ""),
     )
+
+
+def _read_prices(text: pa.Array, mark: str) -> Reading | None:
+    """Arrow also reads a column like $1,234.50, whose many distinct cells are slow to parse."""
+    filled = text.drop_null()
+    money = "".join(re.findall("[$£€]", filled[0].as_py())[:1]) if len(filled) else ""
+    sign, group = re.escape(money), _OTHER[mark]
+    digits = rf"(?:[0-9]+|[1-9][0-9]{{0,2}}(?:[{group}][0-9]{{3}})+)[{mark}][0-9]{{1,2}}"
+    pattern = rf"^-?(?:{sign}{digits}|{digits} ?{sign})$"
+    if any(pc.match_substring_regex(part, pattern).false_count for part in (filled[:8], filled)):
+        return None
+    for old, new in ((group, ""), (mark, "."), (" ", ""), (money or " ", "")):
+        text = pc.replace_substring(text, old, new)
+    units = Counter({money: len(filled)} if money else {})
+    tally = Tally(len(filled), misfits=Counter({group: len(filled)}), units=units)
+    return replace(Reading.certain(text.cast(pa.float64()), MARKS), tally=tally)

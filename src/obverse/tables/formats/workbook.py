@@ -52,10 +52,10 @@ def _check_size(file: IO[bytes], request: Request) -> None:
                 cells = re.findall(rb'c r="([A-Z]{1,4})([0-9]{1,9})"[^>/]*>', block)
                 height = max([height, *{int(row) for _, row in cells}])
                 width = max([width, *map(_column_number, {letters for letters, _ in cells})])
-        if height * width > limits.MOST_SHEET_CELLS:
+        if height * width > limits.MOST_HELD_CELLS:
             raise request.error(
                 f"a sheet spans {height:,} rows and {width:,} columns, over the limit of "
-                f"{limits.MOST_SHEET_CELLS:,} cells. {advice}"
+                f"{limits.MOST_HELD_CELLS:,} cells. {advice}"
             )
 
 
