@@ -78,3 +78,12 @@ def test_dense_values_are_neither_copied_nor_locked():
     values = np.ones((2, 2))
     assert np.shares_memory(Dense(values, np.zeros(2)).values, values)
     assert values.flags.writeable
+
+
+def test_wide_products_with_many_outputs_are_matrix_products():
+    random = np.random.default_rng(0)
+    values, weights = random.normal(size=(200, 60)), random.normal(size=(60, 12))
+    block = Block((Dense(values, np.ones(60)),))
+    scores = block.scores(weights, np.zeros(12))
+    assert_allclose(scores, (values - 1) @ weights, atol=1e-11)
+    assert_allclose(block.transposed(scores), (values - 1).T @ scores, atol=1e-9)

@@ -44,7 +44,8 @@ def gap(fit, prior, solution):
 def test_large_dense_problems_reach_the_optimum(problem, rows, columns, classes, C, stream):
     fit = problem(awkward(rows, columns), classes=classes).sorted_by_label()
     solution = fit.solve(C, pieces=5, stream=stream)
-    if C == np.inf and classes == 10:  # some class has none of the rare dummy's rows
+    with_dummy = set(fit.labels[fit.block.to_dense()[:, 2] > 0])
+    if np.isinf(C) and len(with_dummy) < classes:
         assert solution.separating == (2,)
     else:
         assert gap(fit, fit.prior(C), solution) < 1e-6

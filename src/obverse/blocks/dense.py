@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from obverse.arrays import Floats
+from obverse.blocks.blas import one_blas_thread
 from obverse.blocks.sparse import Sparse
 from obverse.kernel import kernel
 
@@ -46,12 +47,24 @@ class Dense:
         return self.rows * self.width
 
     def add_scores(self, weights: Floats, scores: Floats) -> None:
-        _add_scores(self.values, self.centre, weights.T.copy(), scores)
+        if self._suits_blas(weights.shape[1]):
+            with one_blas_thread():
+                scores += self.to_dense() @ weights
+        else:
+            _add_scores(self.values, self.centre, weights.T.copy(), scores)
 
     def add_transposed(self, residuals: Floats, out: Floats) -> None:
-        totals = np.zeros(out.shape[::-1])
-        _add_transposed(self.values, self.centre, residuals, totals)
-        out += totals.T
+        if self._suits_blas(out.shape[1]):
+            with one_blas_thread():
+                out += self.to_dense().T @ residuals
+        else:
+            totals = np.zeros(out.shape[::-1])
+            _add_transposed(self.values, self.centre, residuals, totals)
+            out += totals.T
+
+    def _suits_blas(self, outputs: int) -> bool:
+        """With many outputs, writing the terms out costs less than BLAS then saves."""
+        return outputs >= 8 and self.entries * outputs >= 1e5
 
     def squares(self) -> "Dense":
         terms = self.to_dense()

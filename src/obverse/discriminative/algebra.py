@@ -1,9 +1,8 @@
 """Symmetric systems whose terms may be on any scale, or redundant."""
 
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
-from functools import cache, partial
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -70,45 +69,3 @@ def _substitute(lower: Floats, rows: Floats) -> None:
             x = rows[row, i] = rows[row, i] / lower[i, i]
             for j in range(i):
                 rows[row, j] -= lower[i, j] * x
-
-
-_lock = threading.Lock()
-_callers: set[object] = set()
-_usual_threads: list[int] = []
-
-
-@contextmanager
-def one_blas_thread() -> Iterator[None]:
-    """Our own threads share out the rows, and BLAS's would fight them and change the last bits.
-
-    The limit is the whole process's, so the first caller in sets it and the last one out lifts it.
-    """
-    caller = object()
-    try:
-        with _lock:
-            first = not _callers
-            _callers.add(caller)
-            if first:
-                _usual_threads[:] = [library.get_num_threads() for library in _blas()]
-                _set_threads([1] * len(_usual_threads))
-        yield
-    finally:
-        with _lock:
-            _callers.discard(caller)
-            if not _callers:
-                _set_threads(_usual_threads)
-
-
-def _set_threads(counts: list[int]) -> None:
-    for library, count in zip(_blas(), counts, strict=False):
-        library.set_num_threads(count)
-        # Newer threadpoolctl would otherwise ignore every other thread from now on.
-        if hasattr(library, "clear_controlling_thread"):
-            library.clear_controlling_thread()
-
-
-@cache
-def _blas() -> list[Any]:
-    from threadpoolctl import ThreadpoolController
-
-    return ThreadpoolController().select(user_api="blas").lib_controllers

@@ -5,9 +5,9 @@ from functools import partial
 import numpy as np
 
 from obverse.arrays import Floats
+from obverse.blocks.blas import one_blas_thread
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory, Shards
-from obverse.discriminative.algebra import one_blas_thread
 from obverse.discriminative.census import Census
 from obverse.discriminative.likelihood import curvatures, derivatives
 from obverse.discriminative.views import thinned

@@ -46,7 +46,8 @@ def dual_descent(objective: Objective, start: Floats, tol: float, max_iter: int)
         losses.append(float(loss))
         moves = packed.tethers * common - anchors
         # Each row's gap was measured before it was mended, so the sum is an epoch out of date.
-        progress = max(gap / previous_gap, 0.25) if gap < previous_gap else 1
+        # That overstates it while the descent is brisk, and can understate it while it is slow.
+        progress = max(2 * (gap / previous_gap) ** 2, 0.25) if gap < previous_gap else 2
         if objective.is_within(
             progress * gap + np.vdot(moves, caution.clip(10, 1000) * moves), loss, tol
         ):

@@ -10,11 +10,12 @@ from functools import partial
 import numpy as np
 
 from obverse.arrays import Floats
+from obverse.blocks.blas import one_blas_thread
 from obverse.blocks.block import Batch
 from obverse.blocks.gram import gram
 from obverse.blocks.shards import Shards
 from obverse.blocks.softmax import probabilities
-from obverse.discriminative.algebra import one_blas_thread, whitening
+from obverse.discriminative.algebra import whitening
 from obverse.discriminative.likelihood import Derivatives, derivatives, totals
 from obverse.discriminative.prior import Prior
 from obverse.discriminative.solution import Solution, unfinished

@@ -6,10 +6,10 @@ from functools import partial
 import numpy as np
 
 from obverse.arrays import Floats
+from obverse.blocks.blas import one_blas_thread
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory, Shards
 from obverse.discriminative import separation
-from obverse.discriminative.algebra import one_blas_thread
 from obverse.discriminative.census import Census
 from obverse.discriminative.dual import dual_descent
 from obverse.discriminative.gradient_descent import gradient_descent
