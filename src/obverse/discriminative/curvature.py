@@ -2,14 +2,13 @@
 
 from functools import partial
 
-import numpy as np
-
 from obverse.arrays import Floats
 from obverse.blocks.blas import one_blas_thread
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory, Shards
 from obverse.discriminative.census import Census
 from obverse.discriminative.likelihood import curvatures, derivatives
+from obverse.discriminative.totals import Totals
 from obverse.discriminative.views import thinned
 
 _MANY = 100_000
@@ -29,17 +28,8 @@ def diagonal(batches: Shards[Batch], parameters: Floats) -> Floats:
     if isinstance(batches, InMemory) and sum(len(one.labels) for one in batches.pieces) >= _MANY:
         census = batches.sum(partial(Census.of, max(2, parameters.shape[1])))
         batches = thinned(batches, census, len(parameters))
-    if isinstance(batches, InMemory) and parameters.size > _MANY:
-        # An array for each batch would take longer to clear and add than to fill.
-        halves = [half for half in (batches.pieces[::2], batches.pieces[1::2]) if half]
-        return InMemory(halves).sum(lambda half: _diagonal(parameters, *half))
-    return batches.sum(partial(_diagonal, parameters))
+    return batches.sum(partial(_diagonal, parameters)).array()
 
 
-def _diagonal(parameters: Floats, *batches: Batch) -> Floats:
-    out = np.zeros(parameters.shape)
-    for batch in batches:
-        weights = curvatures(parameters, batch)
-        batch.features.squares().add_transposed(weights, out[:-1])
-        out[-1] += weights.sum(axis=0)
-    return out
+def _diagonal(parameters: Floats, batch: Batch) -> Totals:
+    return Totals.of(batch.features.squares(), curvatures(parameters, batch))

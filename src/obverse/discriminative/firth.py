@@ -16,9 +16,10 @@ from obverse.blocks.gram import gram
 from obverse.blocks.shards import Shards
 from obverse.blocks.softmax import probabilities
 from obverse.discriminative.algebra import whitening
-from obverse.discriminative.likelihood import Derivatives, derivatives, totals
+from obverse.discriminative.likelihood import Derivatives, derivatives
 from obverse.discriminative.prior import Prior
 from obverse.discriminative.solution import Solution, unfinished
+from obverse.discriminative.totals import Totals
 
 _MAX_ITER = 500
 
@@ -47,10 +48,10 @@ def _penalised(batches: Shards[Batch], basis: Floats, parameters: Floats) -> Der
     plain = batches.sum(partial(derivatives, parameters, True))
     values, vectors = np.linalg.eigh(basis.T @ plain.hessian @ basis)
     if values.min() <= 0:
-        return Derivatives(np.inf, plain.gradient, plain.hessian)
+        return Derivatives(np.inf, plain.totals, plain.hessian)
     root = basis @ vectors / np.sqrt(values)  # I⁻¹ = root rootᵀ
     added = batches.sum(partial(_leverage_terms, parameters, root))
-    return plain + Derivatives(-np.log(values).sum() / 2, added.gradient, added.hessian)
+    return plain + Derivatives(-np.log(values).sum() / 2, added.totals, added.hessian)
 
 
 def _leverage_terms(parameters: Floats, root: Floats, batch: Batch) -> Derivatives:
@@ -58,5 +59,5 @@ def _leverage_terms(parameters: Floats, root: Floats, batch: Batch) -> Derivativ
     features = batch.features
     q, p = probabilities(features.scores(parameters[:-1], parameters[-1])).T
     leverages = batch.weights * p * q * (features.scores(root[:-1], root[-1]) ** 2).sum(axis=1)
-    gradient = totals(features, (leverages * (p - 0.5))[:, None])
+    gradient = Totals.of(features, (leverages * (p - 0.5))[:, None])
     return Derivatives(0.0, gradient, gram(features, leverages * p * q))

@@ -11,9 +11,10 @@ import numpy as np
 
 from obverse.arrays import Floats
 from obverse.blocks.block import Batch
-from obverse.discriminative.likelihood import sums_of_squares, totals
+from obverse.discriminative.likelihood import sums_of_squares
 from obverse.discriminative.objective import Objective
 from obverse.discriminative.solution import Solution, unfinished
+from obverse.discriminative.totals import Totals
 from obverse.errors import SettingError
 from obverse.progress import track
 
@@ -66,4 +67,4 @@ def safe_steps(objective: Objective, outputs: int) -> Floats:
 
 def _gram_times(direction: Floats, batch: Batch) -> Floats:
     scores = batch.features.scores(direction[:-1], direction[-1])
-    return totals(batch.features, batch.weights[:, None] * scores)
+    return Totals.of(batch.features, batch.weights[:, None] * scores).array()

@@ -11,22 +11,27 @@ from itertools import combinations
 import numpy as np
 
 from obverse.arrays import Codes, Floats
-from obverse.blocks.block import Batch, Block
+from obverse.blocks.block import Batch
 from obverse.blocks.gram import gram
 from obverse.blocks.softmax import probabilities
+from obverse.discriminative.totals import Totals
 from obverse.kernel import kernel
 
 
 @dataclass(frozen=True, eq=False)
 class Derivatives:
     loss: float
-    gradient: Floats
+    totals: Totals
     hessian: Floats
     """In the order of `parameters.ravel()`, and empty unless it was asked for."""
 
+    @property
+    def gradient(self) -> Floats:
+        return self.totals.array()
+
     def __add__(self, other: "Derivatives") -> "Derivatives":
         return Derivatives(
-            self.loss + other.loss, self.gradient + other.gradient, self.hessian + other.hessian
+            self.loss + other.loss, self.totals + other.totals, self.hessian + other.hessian
         )
 
 
@@ -34,20 +39,12 @@ def derivatives(parameters: Floats, with_hessian: bool, batch: Batch) -> Derivat
     scores = batch.features.scores(parameters[:-1], parameters[-1])
     loss, residuals = loss_and_residuals(scores, batch.labels, batch.weights)
     hessian = _hessian(batch, scores, residuals) if with_hessian else np.empty(0)
-    return Derivatives(loss, totals(batch.features, residuals), hessian)
-
-
-def totals(features: Block, amounts: Floats) -> Floats:
-    """φᵀ @ amounts, with a last row for the bias."""
-    out = np.zeros((features.width + 1, amounts.shape[1]))
-    features.add_transposed(amounts, out[:-1])
-    out[-1] = amounts.sum(axis=0)
-    return out
+    return Derivatives(loss, Totals.of(batch.features, residuals), hessian)
 
 
 def sums_of_squares(batch: Batch) -> Floats:
     """Σ weight · x² for each term and the bias, as a column."""
-    return totals(batch.features.squares(), batch.weights[:, None])
+    return Totals.of(batch.features.squares(), batch.weights[:, None]).array()
 
 
 def loss_and_residuals(scores: Floats, labels: Codes, weights: Floats) -> tuple[float, Floats]:

@@ -1,6 +1,7 @@
 """Cheap stand-ins for the inverse Hessian, which undo scales, offsets and correlations."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,8 +10,9 @@ from obverse.arrays import Floats
 from obverse.blocks.block import Batch
 from obverse.blocks.gram import gram
 from obverse.discriminative.algebra import inverse
-from obverse.discriminative.likelihood import curvatures, totals
+from obverse.discriminative.likelihood import curvatures
 from obverse.discriminative.objective import Objective
+from obverse.discriminative.totals import Totals
 
 Preconditioner = Callable[[Floats], Floats]
 
@@ -38,7 +40,8 @@ def _full(objective: Objective, parameters: Floats) -> Preconditioner:
 def _diagonal(objective: Objective, parameters: Floats) -> Preconditioner:
     """The Hessian as if the terms were uncorrelated once measured from their means."""
     prior = objective.prior
-    sums, squares = objective.batches.sum(partial(_moments, parameters))
+    moments = objective.batches.sum(partial(_Moments.of, parameters))
+    sums, squares = moments.sums.array(), moments.squares.array()
     means = sums / np.maximum(sums[-1] + prior.ridge[-1], 1e-300) * prior.movable[-1]
     means[-1] = 0
     spread = squares - means * sums
@@ -58,6 +61,15 @@ def _average_hessian(parameters: Floats, batch: Batch) -> Floats:
     return gram(batch.features, curvatures(parameters, batch).mean(axis=1))
 
 
-def _moments(parameters: Floats, batch: Batch) -> Floats:
-    weights = curvatures(parameters, batch)
-    return np.stack([totals(batch.features, weights), totals(batch.features.squares(), weights)])
+@dataclass(frozen=True, eq=False)
+class _Moments:
+    sums: Totals
+    squares: Totals
+
+    @classmethod
+    def of(cls, parameters: Floats, batch: Batch) -> "_Moments":
+        features, weights = batch.features, curvatures(parameters, batch)
+        return cls(Totals.of(features, weights), Totals.of(features.squares(), weights))
+
+    def __add__(self, other: "_Moments") -> "_Moments":
+        return _Moments(self.sums + other.sums, self.squares + other.squares)

@@ -78,8 +78,8 @@ def _gap(promised: float, losses: list[float], exact: bool) -> float:
     if exact:
         brisk = len(losses) > 1 and promised < 0.25 * (losses[-2] - losses[-1])
         return promised * (4 if brisk else 1000)
-    lately = losses[-6:][0] - losses[-1]
-    return min(1e4 * promised, max(2 * lately, 30 * promised))
+    lately = losses[-4 - len(losses) // 8 :][0] - losses[-1]
+    return min(1e4 * promised, max(lately, 10 * promised))
 
 
 def _slopes(prior: Prior, parameters: Floats, gradient: Floats) -> Floats:
