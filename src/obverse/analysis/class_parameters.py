@@ -12,19 +12,19 @@ from obverse.analysis.log_odds import (
     is_bag,
     positive_class,
 )
+from obverse.analysis.marks import merits
 from obverse.analysis.result import Grid, Section
 from obverse.arrays import Floats, Indices
 from obverse.errors import counted, listed
-from obverse.families.family import Smoothing, log_shares
+from obverse.families.family import Smoothing
 from obverse.features.feature import Feature
 from obverse.features.words import Words
 from obverse.model.model import Model
-from obverse.tables.labels import class_shares as given_shares
 
 _MOST_TERMS = 500  # of one family
-_MOST_WORDS = 10
-_SHOWN_LINES = 60
-_FEW_CLASSES = 4
+_MOST_WORDS = 8
+_SHOWN_TERMS = 40
+_FEW_CLASSES = 6
 
 
 @dataclass(frozen=True)
@@ -43,20 +43,13 @@ class ParameterTable:
 
     def sections(self) -> list[Section]:
         labels = list(self.terms[-1].parameters)
-        lines = _SHOWN_LINES // (len(labels) if 2 < len(labels) <= _FEW_CLASSES else 1)
-        shown = [*self.terms[:-1][:lines], self.terms[-1]]
+        shown = [*self.terms[:-1][:_SHOWN_TERMS], self.terms[-1]]
         if len(labels) == 2:
             [positive] = self.terms[-1].weights
-            form = f"P({positive} | x) = σ(w·φ(x) + b)"
-            rows = [
-                (one.term, figure(one.weights[positive]), *(_cell(one, label) for label in labels))
-                for one in shown
-            ]
-            grid = Grid(("term", "w", *(f"in {label}" for label in labels)), rows, "<><<")
+            form, grid = f"P({positive} | x) = σ(w·φ(x) + b)", _two_classes(shown, positive, labels)
         else:
             form = "P(class | x) = softmax(w·φ(x) + b)"
-            rows = [line for one in shown for line in _lines(one)]
-            grid = Grid(("term", "class", "w", "in that class"), rows, "<<><")
+            grid = _side_by_side(shown, labels) if len(labels) <= _FEW_CLASSES else _leaders(shown)
         hidden = self.omitted + len(self.terms) - len(shown)
         rest = [f"`coef_` has {counted(hidden, 'more term')}."] if hidden else []
         return [
@@ -92,33 +85,25 @@ def parameter_table(model: Model) -> ParameterTable | None:
             continue
         usual, chosen = family.parameters(totals, smoothing), _chosen(model, feature, plain[span])
         total += int(feature.shown().sum())
-        for term, name in zip(chosen, _names(feature, chosen), strict=True):
+        places = feature.columns.positions[feature.owners()[chosen]]
+        for term, name, place in zip(chosen, _names(feature, chosen), places, strict=True):
             own = {key: values[term] for key, values in usual.items() if term < len(values)}
-            place = feature.columns.positions[
-                0 if isinstance(feature, Words) else feature.owners()[term]
-            ]
             lines.append((place, line(name, family.name, plain[span][term], own)))
     terms = [one for _, one in sorted(lines, key=lambda pair: pair[0])]
-    bias = line("(bias)", "", plain[-1], {"prior": _prior(model, smoothing)})
+    bias = line("(bias)", "", plain[-1], {"prior": model.class_prior})
     return ParameterTable((*terms, bias), total - len(terms), _notes(model))
 
 
-def _prior(model: Model, smoothing: Smoothing) -> Floats:
-    if (given := model.settings["class_prior"]) is not None:
-        return given_shares(given, model.classes_, "class_prior")
-    return np.exp(log_shares(model.record.class_rows[:, None], smoothing.prior_rows))[:, 0]
-
-
 def _chosen(model: Model, feature: Feature, weights: Floats) -> Indices:
-    """A table's terms in order, or of a bag the few that tell the classes apart best."""
+    """A table's terms in order, or of a bag the few that mark each class best."""
     if not is_bag(feature):
         shown = np.flatnonzero(feature.shown())
         return shown[np.argsort(feature.owners()[shown], kind="stable")][:_MOST_TERMS]
-    common = np.argsort(-np.abs(feature.average()), kind="stable")[:2000]
-    shares = class_shares(model)
-    spread = against_the_rest(weights[common], shares) ** 2 @ shares
-    merit = spread * np.sqrt(np.abs(feature.average()[common]))
-    return common[np.argsort(-merit, kind="stable")[:_MOST_WORDS]]
+    frequencies, shares = np.abs(feature.average()), class_shares(model)
+    common = np.argsort(-frequencies, kind="stable")[:2000]
+    merit = merits(against_the_rest(weights[common], shares), frequencies[common], shares)
+    leaders = np.argsort(-merit, axis=0, kind="stable")[: max(1, _MOST_WORDS // len(shares))]
+    return common[list(dict.fromkeys(leaders.T.ravel()))]
 
 
 def _names(feature: Feature, terms: Indices) -> list[str]:
@@ -137,15 +122,28 @@ def _notes(model: Model) -> tuple[str, ...]:
     return tuple(notes)
 
 
-def _lines(term: TermParameters) -> list[tuple[str, ...]]:
-    """A line for each of a few classes, or else for the one with the largest weight."""
-    labels = list(term.weights)
-    if len(labels) > _FEW_CLASSES:
-        labels = [max(labels, key=term.weights.__getitem__)]
-    return [
-        ("" if place else term.term, label, figure(term.weights[label]), _cell(term, label))
-        for place, label in enumerate(labels)
+def _two_classes(terms: list[TermParameters], positive: str, labels: list[str]) -> Grid:
+    rows = [
+        (one.term, figure(one.weights[positive]), *(_cell(one, label) for label in labels))
+        for one in terms
     ]
+    return Grid(("term", "w", *(f"in {label}" for label in labels)), rows, "<><<")
+
+
+def _side_by_side(terms: list[TermParameters], labels: list[str]) -> Grid:
+    rows = []
+    for one in terms:
+        rows.append((one.term, "w" if one.family else "b", *map(figure, one.weights.values())))
+        for name in one.parameters[labels[0]]:
+            rows.append(("", name, *(figure(own[name]) for own in one.parameters.values())))
+    return Grid(("term", "", *labels), rows, "<<" + ">" * len(labels))
+
+
+def _leaders(terms: list[TermParameters]) -> Grid:
+    """Of many classes, only the one in which a term weighs most."""
+    leaders = ((one, max(one.weights, key=one.weights.__getitem__)) for one in terms)
+    rows = [(one.term, top, figure(one.weights[top]), _cell(one, top)) for one, top in leaders]
+    return Grid(("term", "class with the largest w", "w", "in that class"), rows, "<<><")
 
 
 def _cell(term: TermParameters, label: str) -> str:

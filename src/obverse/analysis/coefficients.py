@@ -2,7 +2,7 @@
 
 import math
 from dataclasses import dataclass
-from itertools import pairwise
+from itertools import groupby, pairwise
 
 import numpy as np
 
@@ -10,10 +10,9 @@ from obverse.analysis.fit import Fit, describe_fit
 from obverse.analysis.log_odds import (
     class_names,
     figure,
-    is_bag,
+    has_no_curve,
     positive_class,
-    text_positions,
-    unit_of,
+    units,
     with_unit,
 )
 from obverse.analysis.result import Grid, Section
@@ -25,11 +24,11 @@ from obverse.features.categories import Categories
 from obverse.features.feature import Feature
 from obverse.features.numbers import Numbers
 from obverse.model.model import Model
-from obverse.tables.date_parts import TREND
 
 _Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 _MOST_TERMS = 1000
 _SHOWN_LINES = 200
+_SHOWN_OF_MANY = 40
 INTERCEPT = "(intercept)"
 
 
@@ -60,16 +59,24 @@ class CoefficientTable:
     separating: tuple[str, ...]
 
     def sections(self) -> list[Section]:
-        outcomes = list(dict.fromkeys(row.outcome for row in self.rows[:_SHOWN_LINES]))
+        shown = self._shown()
         sections: list[Section] = []
-        for outcome in outcomes:
-            rows = [row for row in self.rows[:_SHOWN_LINES] if row.outcome == outcome]
-            sections += [f"Log odds of {outcome} against {self.base}:", self._grid(rows)]
-        if len(self.rows) > _SHOWN_LINES:
-            sections.append(f"The JSON has {counted(len(self.rows) - _SHOWN_LINES, 'more line')}.")
+        for outcome, rows in groupby(shown, lambda row: row.outcome):
+            sections += [f"Log odds of {outcome} against {self.base}:", self._grid(list(rows))]
+        if hidden := len(self.rows) - len(shown):
+            sections.append(f"The JSON has {counted(hidden, 'more line')}.")
         if self.omitted:
-            sections.append(f"`coef_` has {counted(self.omitted, 'more term')}, with less effect.")
+            sections.append(f"`coef_` has {counted(self.omitted, 'further term')}.")
         return [*sections, Grid([""], [[line] for line in self._remarks()], "<")]
+
+    def _shown(self) -> list[Coefficient]:
+        """The whole table, or of one too long to read the lines with the clearest effect."""
+        if len(self.rows) <= _SHOWN_LINES:
+            return list(self.rows)
+        effects = [
+            abs(row.coefficient or 0) / (row.standard_error or 1 / row.step) for row in self.rows
+        ]
+        return [self.rows[at] for at in np.sort(np.argsort(effects)[-_SHOWN_OF_MANY:])]
 
     def _grid(self, rows: list[Coefficient]) -> Grid:
         posterior = self.fit.intervals == "Laplace posterior"
@@ -118,8 +125,7 @@ def coefficient_table(model: Model) -> CoefficientTable | None:
     terms = _terms(model, references)
     if not terms:
         return None
-    hessian = None if optimum is None or model.record.pruned else optimum.hessian
-    found = estimate(model, optimum, hessian) if optimum and hessian is not None else None
+    found = estimate(model)
     fit = describe_fit(model, found.free if found else None)
     names, positive = class_names(model), positive_class(model)
     base = 0 if positive is None else 1 - positive
@@ -198,9 +204,8 @@ def _readable(model: Model, parameters: Floats, references: dict[int, slice], ba
 
     The map is linear, so it also takes a covariance's root to that of the coefficients.
     """
-    plain = model.encoder.uncentre(parameters.reshape(len(parameters), -1)).reshape(
-        parameters.shape
-    )
+    plain = model.encoder.uncentre(parameters.reshape(len(parameters), -1))
+    plain = plain.reshape(parameters.shape)
     for feature, span in model.encoder.spans():
         if isinstance(feature, Numbers):  # a blank is set against the average, and not against 0
             blanks = slice(span.stop - len(feature.columns), span.stop)
@@ -208,16 +213,16 @@ def _readable(model: Model, parameters: Floats, references: dict[int, slice], ba
     for reference, levels in references.items():
         plain[-1] += plain[reference]
         plain[levels] -= plain[reference].copy()
-    if plain.shape[1] == 1:
+    if len(model.classes_) == 2:
         return -plain if base else plain
     return plain[:, 1:] - plain[:, :1]
 
 
 def _terms(model: Model, references: dict[int, slice]) -> list[_Term]:
     """The terms of numbers and categories, in reading order, without the reference levels."""
-    terms, texts = {}, text_positions(model)
+    terms = {}
     for feature, span in model.encoder.spans():
-        if is_bag(feature) or feature.columns.positions[0] in texts:
+        if has_no_curve(model, feature):
             continue
         own = [term - span.start for term in references if span.start <= term < span.stop]
         for index, (against, step) in enumerate(_comparisons(model, feature, own), span.start):
@@ -237,17 +242,17 @@ def _comparisons(model: Model, feature: Feature, references: list[int]) -> list[
         ]
     if not isinstance(feature, Numbers):
         return [("per 1", 1.0)] * feature.width
+    known = units(model)
     flags, steps = is_zero_or_one(feature.centre, feature.spread), []
     for name, spread, is_flag in zip(feature.columns, feature.spread, flags, strict=True):
-        unit = "days" if feature.columns.date_part == TREND else unit_of(model, name)
-        step = round_step(spread)
+        step, unit = round_step(spread), known.get(name, "")
         steps.append(("no", 1.0) if is_flag else (f"per {with_unit(figure(step), unit)}", step))
     bends = feature.width - 2 * len(steps)
     return steps + [("per 1", 1.0)] * bends + [("the average", 1.0)] * len(steps)
 
 
 def _figure(value: float | None) -> str:
-    return "" if value is None else figure(value)
+    return "" if value is None else f"{value + 0.0:#.4g}".rstrip(".")
 
 
 def _ratio(value: float | None) -> str:

@@ -1,7 +1,7 @@
 """Each word's and column's part in the log odds of a row's answer against a rival class."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -15,7 +15,7 @@ from obverse.features.feature import Feature
 from obverse.features.words import Words
 from obverse.model.model import Model
 from obverse.tables.frame import Frame
-from obverse.tables.matrices import Array, densified
+from obverse.tables.matrices import densified
 from obverse.tables.table import Columns, Surprises, Table, spelled
 
 _PIECE_NUMBERS = 1 << 21
@@ -29,6 +29,25 @@ class Entries:
     terms: Indices
     values: Floats
     amounts: Floats
+
+    def take(self, chosen: slice | Indices) -> "Entries":
+        return Entries(*(array[chosen] for array in vars(self).values()))
+
+    def of_rows(self, first: int, end: int) -> "Entries":
+        return self.take(slice(*self.rows.searchsorted([first, end])))
+
+    def merged(self) -> "Entries":
+        """One entry for each term of a row, with the first one's value and the summed amounts."""
+        keys = self.rows * (int(self.terms.max(initial=0)) + 1) + self.terms
+        _, firsts, slots = np.unique(keys, return_index=True, return_inverse=True)
+        return replace(self.take(firsts), amounts=np.bincount(slots, self.amounts).astype(float))
+
+    def strongest(self, most: int) -> "Entries":
+        """Each row's largest amounts, of those that would not be printed as zero."""
+        telling = self.take(np.flatnonzero(self.amounts >= 0.005))
+        ranked = telling.take(np.lexsort((-telling.amounts, telling.rows)))
+        ranks = np.arange(len(ranked.rows)) - ranked.rows.searchsorted(ranked.rows)
+        return ranked.take(np.flatnonzero(ranks < most))
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,10 +104,13 @@ class Contest:
         return totals - between(averages, every, self.answers[:, None], self.rivals[:, None])
 
     def by_term(self) -> Iterator[tuple[Feature, Entries]]:
-        """w·φ for each word or count that a row has."""
+        """w·φ for each term of a text that a row has, or each column of a wide sparse matrix."""
         for feature, weights, terms in self._features:
-            if is_bag(feature):
+            if isinstance(feature, Words):
                 yield feature, self._entries(weights, terms)
+            elif is_bag(feature):
+                found = self._entries(weights, terms)
+                yield feature, replace(found, terms=feature.owners()[found.terms]).merged()
 
     def _entries(self, weights: Floats, terms: Sparse) -> Entries:
         rows = np.repeat(np.arange(terms.rows), np.diff(terms.starts))
@@ -99,11 +121,10 @@ class Contest:
     def cells(self, rows: Indices, slots: Indices) -> list[str]:
         """The cells in these rows and these places of `columns`, spelled. A text's is left out."""
         table, columns = self.table, self.columns
+        if not len(rows):
+            return []
         if not isinstance(table, Frame):
-            values = table.cells if isinstance(table, Array) else None
-            if values is None:
-                return list(map(_cell, densified(table.numbers(columns))[rows, slots].tolist()))
-            return list(map(_cell, values[rows, columns.positions[slots]].tolist()))
+            return list(map(_cell, densified(table.numbers(columns))[rows, slots].tolist()))
         cells = np.full(len(rows), "", object)
         units = {column.name: column.unit for column in self.model.schema.columns}
         texts = text_positions(self.model)
@@ -117,12 +138,9 @@ class Contest:
 
 def contests(model: Model, table: Table, surprises: Surprises) -> Iterator[Contest]:
     """The table piece by piece, since a piece's terms are all written out."""
-    measured = sum(
-        len(one.columns) if one.width > 1000 else one.width  # a wide category sets one term a row
-        for one in model.encoder.features
-        if not isinstance(one, Words) and not is_bag(one)
-    )
-    for rows in table.cuts(max(1, _PIECE_NUMBERS // (measured + len(model.classes_) + 100))):
+    features = model.encoder.features
+    numbers = sum(min(one.width, 32 * len(one.columns)) for one in features if not is_bag(one))
+    for rows in table.cuts(max(1, _PIECE_NUMBERS // (numbers + len(model.classes_) + 100))):
         yield _contest(model, table.take(rows), surprises)
 
 

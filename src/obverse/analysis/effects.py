@@ -11,9 +11,9 @@ from obverse.analysis.log_odds import (
     against_the_rest,
     class_names,
     class_shares,
+    has_no_curve,
     is_bag,
-    text_positions,
-    unit_of,
+    units,
 )
 from obverse.analysis.marks import term_effects
 from obverse.analysis.typical import Typical, typical_values
@@ -60,10 +60,9 @@ def column_effects(model: Model, table: Table | None = None) -> tuple[ColumnEffe
         table = table.take(np.linspace(0, table.rows - 1, _SAMPLED_ROWS).astype(np.int64))
     texts, numbers = defaultdict(list), []
     curves: list[_Curve] = []
-    positions = text_positions(model)
     for feature, span in model.encoder.spans():
         weights = model.weights[span]
-        if is_bag(feature) or feature.columns.positions[0] in positions:
+        if has_no_curve(model, feature):
             texts[feature.columns.positions[0]].append((feature, weights))
         elif isinstance(feature, Categories):
             curves += _level_curves(feature, weights, class_shares(model))
@@ -115,7 +114,7 @@ def _merged(columns: Columns, index: int, typical: Typical, log_odds: Floats) ->
     position = columns.positions[index]
     shares = typical.shares[:, position]
     values, firsts, slots = np.unique(typical.values[shares > 0, position], True, True)
-    merged = np.bincount(slots, shares[shares > 0])
+    merged = np.bincount(slots, shares[shares > 0]).astype(float)
     return _Curve(columns, index, values, merged, log_odds[shares > 0][firsts])
 
 
@@ -133,7 +132,7 @@ def _effect(model: Model, curve: _Curve, importance: float) -> ColumnEffect:
         column=curve.columns.title(curve.index),
         kind="category" if isinstance(values, list) else "number",
         importance=importance,
-        unit=unit_of(model, name),
+        unit="" if isinstance(values, list) else units(model).get(name, ""),
         values=tuple(np.array(values, object)[kept]),
         shares=tuple(curve.shares[kept].tolist()),
         contributions=dict(zip(class_names(model), by_class, strict=True)),

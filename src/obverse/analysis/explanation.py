@@ -14,8 +14,10 @@ from obverse.analysis.marks import ClassMarks, Mark, class_marks
 from obverse.analysis.reasons import ExplainedRow, explain_rows
 from obverse.analysis.result import Grid, Result, Section
 from obverse.analysis.summary import METHOD_NAMES
+from obverse.arrays import Floats
 from obverse.errors import DataError, counted
 from obverse.model.model import Model, as_model
+from obverse.tables.date_parts import TREND
 from obverse.tables.table import Table
 
 _BOUNDARIES = {
@@ -23,6 +25,7 @@ _BOUNDARIES = {
     "linear in φ(x)": "The log odds are linear in φ(x) but not in x, so the boundary bends.",
     "neither": "The log odds are linear neither in x nor in φ(x), so the boundary is free-form.",
 }
+_HOW_TO_READ = "A plus favours the answer. The baseline is for average columns and no words."
 _SHOWN_ROWS = 5
 _SHOWN_COLUMNS = 25
 _SHOWN_CLASSES = 200
@@ -39,7 +42,7 @@ class RowExplanation(Result):
             sections += row.sections(f"Row {row.row}: " if len(self.rows) > 1 else "")
         if len(self.rows) > _SHOWN_ROWS:
             sections.append(f"`rows` holds all {len(self.rows):,}.")
-        return [*sections, "A plus speaks for the answer, and a minus for the runner-up."]
+        return [*sections, _HOW_TO_READ]
 
 
 @dataclass(frozen=True, repr=False)
@@ -61,27 +64,30 @@ class ModelExplanation(Result):
         ]
         if len(self.columns) > 1 or self.columns[0].values:
             sections += self._columns()
-        for table in filter(None, (self.coefficients, self.parameters)):
-            sections += table.sections()
-        return sections
+        table = self.coefficients or self.parameters
+        return sections + (table.sections() if table else [])
 
     def _marks(self) -> list[Section]:
         sections: list[Section] = []
         shown = self.classes[:_SHOWN_CLASSES]
         if any(one.words for one in shown):
+            main = next((one.column for one in self.columns if one.kind == "text"), "")
             most = 10 if len(shown) <= 10 else 6
-            rows = [(one.label, _listed(one.words[:most])) for one in shown]
+            rows = [(one.label, _listed(one.words[:most], main)) for one in shown]
             sections.append(Grid(("class", "marked by"), rows, "<<"))
-        if rows := [(one.label, _listed(_telling(one))) for one in shown if _telling(one)]:
+        if rows := [(one.label, listed) for one in shown if (listed := _telling(one))]:
             sections.append(Grid(("class", "also by" if sections else "marked by"), rows, "<<"))
-        return sections + _more(len(self.classes) - len(shown), "class", "classes")
+        return sections + [f"The JSON has all {len(self.classes):,}."] * (shown != self.classes)
 
     def _columns(self) -> list[Section]:
         shown = self.columns[:_SHOWN_COLUMNS]
         rows = [(one.column, f"{one.importance:.2f}", _trend(one, self.positive)) for one in shown]
         of = f"the log odds of {self.positive}" if self.positive else "the class that it moves most"
         grid = Grid(("column", "importance", f"effect on {of}"), rows, "<><")
-        return [grid, *_more(len(self.columns) - len(shown), "column", "columns")]
+        meaning = "Importance is the standard deviation of a column's effect"
+        meaning += "." if self.method == "nb" else ", with the other columns held fixed."
+        hidden = len(self.columns) > len(shown)
+        return [grid, meaning + f" These are the top {len(shown)}." * hidden]
 
 
 def explain(model: Any, X: Any = None) -> ModelExplanation | RowExplanation:
@@ -113,20 +119,15 @@ def explain_table(model: Model, table: Table) -> RowExplanation:
     return RowExplanation(model.boundary, explain_rows(model, table))
 
 
-def _listed(marks: Sequence[Mark]) -> str:
-    return ", ".join(
-        one.label if any(map(str.isalnum, one.label)) else f"“{one.label}”" for one in marks
-    )
+def _listed(words: Sequence[Mark], main: str) -> str:
+    """Words from any text but the main one say where they are from."""
+    return ", ".join(one.label + f" (in {one.column})" * (one.column != main) for one in words)
 
 
-def _telling(marks: ClassMarks, most: int = 4) -> list[Mark]:
+def _telling(marks: ClassMarks, most: int = 4) -> str:
     """Beside words, a value must be worth mentioning."""
     least = marks.words[0].weight / 5 if marks.words else 0
-    return [one for one in marks.values if one.weight > least][:most]
-
-
-def _more(count: int, noun: str, plural: str) -> list[Section]:
-    return [f"... and {counted(count, f'more {noun}', f'more {plural}')}."] if count else []
+    return ", ".join([one.label for one in marks.values if one.weight > least][:most])
 
 
 def _trend(effect: ColumnEffect, positive: str | None) -> str:
@@ -139,25 +140,34 @@ def _trend(effect: ColumnEffect, positive: str | None) -> str:
     if effect.kind == "category":
         trend = _extreme_levels([str(level) for level in effect.values], shares, curves[label])
     else:
-        trend = _shape(np.array(effect.values), shares, curves[label], effect.unit)
+        trend = _shape(effect, shares, curves[label])
     return trend if positive else f"{label}: {trend}"
 
 
-def _extreme_levels(levels: list[str], shares: np.ndarray, curve: np.ndarray) -> str:
+def _extreme_levels(levels: list[str], shares: Floats, curve: Floats) -> str:
     """A level that hardly occurs may have any weight, so it is passed over."""
-    common = np.flatnonzero(shares >= min(0.01, np.sort(shares)[-2]))
+    common = np.flatnonzero(shares >= 0.01)
+    if len(common) < 2:
+        common = np.argsort(-shares, kind="stable")[:20]
     ends = common[curve[common].argmax()], common[curve[common].argmin()]
-    return ", ".join(f"{levels[at] or '(blank)'} {signed(curve[at])}" for at in ends)
+    return ", ".join(f"{signed(curve[at])} for {levels[at] or 'a blank'}" for at in ends)
 
 
-def _shape(values: np.ndarray, shares: np.ndarray, curve: np.ndarray, unit: str) -> str:
+def _shape(effect: ColumnEffect, shares: Floats, curve: Floats) -> str:
+    values = np.array(effect.values)
     slopes = np.diff(curve) / np.diff(values)
     if np.allclose(slopes, slopes[0], rtol=1e-3, atol=0):
         mean = np.average(values, weights=shares)
         step = round_step(np.sqrt(np.average((values - mean) ** 2, weights=shares)))
-        return f"{signed(slopes[0] * step)} per {with_unit(figure(step), unit)}"
-    rise, fall = curve.max() - curve[[0, -1]].max(), curve[[0, -1]].min() - curve.min()
-    if max(rise, fall) < 0.1 * np.ptp(curve):
-        return "rises" if curve[-1] > curve[0] else "falls"
-    word, turn = ("highest", curve.argmax()) if rise > fall else ("lowest", curve.argmin())
-    return f"{word} near {with_unit(figure(values[turn], 3), unit)}"
+        return f"{signed(slopes[0] * step)} per {with_unit(figure(step), effect.unit)}"
+    hump, dip = curve.max() - curve[[0, -1]].max(), curve[[0, -1]].min() - curve.min()
+    at = int(curve.argmax() if hump > dip else curve.argmin())
+    if max(hump, dip) < np.ptp(curve) / 4 or min(shares[:at].sum(), shares[at + 1 :].sum()) < 0.05:
+        way = np.sign(np.cov(values, curve, aweights=shares, ddof=0)[0, 1])
+        steady = (way * np.diff(curve) > -np.ptp(curve) / 10).all() and not max(hump, dip)
+        return "mostly " * (not steady) + ("rises" if way > 0 else "falls")
+    turn = values[at]
+    place = with_unit(figure(turn, 3), effect.unit)
+    if effect.column.endswith(f"({TREND})"):
+        place = str(np.datetime64(round(turn), "D"))
+    return f"rises until {place}, then falls" if hump > dip else f"falls until {place}, then rises"

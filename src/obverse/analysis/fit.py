@@ -7,6 +7,7 @@ import numpy as np
 from obverse.analysis.log_odds import class_shares, figure
 from obverse.errors import counted
 from obverse.model.model import Model
+from obverse.model.record import Optimum
 
 
 @dataclass(frozen=True)
@@ -54,20 +55,25 @@ def describe_fit(model: Model, free: int | None) -> Fit:
     kind = "Firth" if model.settings["firth"] else kind
     withheld = _why_withheld(model)
     deviance = None if optimum is None or model.record.pruned else optimum.deviance
+    rows = float(class_rows.sum())
     exact = kind == "maximum likelihood" and not withheld
     return Fit(
         kind=kind,
-        rows=float(class_rows.sum()),
+        rows=rows,
         C=float(finite.max()) if kind == "penalised" and len(finite) else None,
         intervals=None if withheld else "Laplace posterior" if kind == "penalised" else "Wald",
         caveat=withheld or _assumption(model),
         deviance=deviance,
         null_deviance=float(-2 * class_rows @ np.log(class_shares(model))),
-        degrees_of_freedom=class_rows.sum() * (len(class_rows) - 1) - free
-        if exact and free
-        else None,
+        degrees_of_freedom=rows * (len(class_rows) - 1) - free if exact and free else None,
         aic=deviance + 2 * free if exact and free and deviance is not None else None,
     )
+
+
+def is_completely_separated(optimum: Optimum) -> bool:
+    """A single row on the wrong side, or on the boundary, would add 2 log 2 to the deviance."""
+    deviance = np.inf if optimum.deviance is None else optimum.deviance
+    return bool(optimum.separating) and deviance < 2 * np.log(2)
 
 
 def _why_withheld(model: Model) -> str:
@@ -82,7 +88,7 @@ def _why_withheld(model: Model) -> str:
         return "the model has too many terms or rows to keep its Hessian."
     if optimum.deviance is None:
         return "the model was updated, so it only approximates a fit to all of its rows."
-    if optimum.separating and optimum.deviance < 1e-3:
+    if is_completely_separated(optimum):
         return "the classes are completely separated."
     if not optimum.converged and not optimum.separating:
         return "it did not converge."

@@ -25,6 +25,11 @@ def text_positions(model: Model) -> set[int]:
     return {int(one.columns.positions[0]) for one in model.families if one.holds == "text"}
 
 
+def has_no_curve(model: Model, feature: Feature) -> bool:
+    """Whether a feature is a bag, or reads a text as an embedding does, and so has no curve."""
+    return is_bag(feature) or feature.columns.positions[0] in text_positions(model)
+
+
 def class_names(model: Model) -> list[str]:
     return [spelled(label) for label in model.classes_]
 
@@ -68,8 +73,9 @@ def signed(log_odds: float) -> str:
     return f"{round(log_odds, 2) + 0.0:+.2f}" if abs(log_odds) < 1e6 else f"{log_odds:+.2g}"
 
 
-def unit_of(model: Model, column: str) -> str:
-    return next((one.unit for one in model.schema.columns if one.name == column), "")
+def units(model: Model) -> dict[str, str]:
+    """Each column's unit, if it has one. A date's trend is in days."""
+    return {one.name: "days" if one.kind == "date" else one.unit for one in model.schema.columns}
 
 
 def with_unit(number: str, unit: str) -> str:

@@ -3,26 +3,26 @@
 from collections import defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 
 import numpy as np
 
-from obverse.analysis.contributions import Contest, contests
+from obverse.analysis.contributions import Contest, Entries, contests
 from obverse.analysis.log_odds import class_names, figure, signed, text_positions
 from obverse.analysis.result import Grid, Section
+from obverse.analysis.word_credit import CreditedText, credit_text, credit_tokens
 from obverse.arrays import Floats, Indices
 from obverse.errors import counted
+from obverse.features.feature import Feature
 from obverse.features.words import Words
 from obverse.model.model import Model
 from obverse.tables.table import Surprises, Table
-from obverse.text.spans import locate_terms
 
 _MOST_COLUMNS = 100  # listed for one row; the rest are summed
 _MAIN = 3
 _SHOWN = 12
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Reason:
     kind: str  # "word", "column", "meaning" (of a text as a whole) or "rest"
     column: str
@@ -35,22 +35,6 @@ class Reason:
 
 
 @dataclass(frozen=True)
-class Word:
-    start: int
-    end: int
-    contribution: float
-
-
-@dataclass(frozen=True)
-class CreditedText:
-    """Every word of a text, in order. A word is text[start:end]."""
-
-    column: str
-    text: str
-    words: tuple[Word, ...]
-
-
-@dataclass(frozen=True)
 class ExplainedRow:
     """baseline + Σ contributions of the reasons = log_odds"""
 
@@ -59,29 +43,37 @@ class ExplainedRow:
     probability: float
     runner_up: str
     runner_up_probability: float
+    needs_review: bool
     log_odds: float
     baseline: float
     reasons: tuple[Reason, ...]  # the largest first, for the answer or against it
     texts: tuple[CreditedText, ...]
 
     def sections(self, prefix: str = "") -> list[Section]:
+        headline = (
+            f"{prefix}{self.answer} ({_percent(self.probability)}) rather than "
+            f"{self.runner_up} ({_percent(self.runner_up_probability)})."
+        )
+        if self.probability < self.runner_up_probability:
+            headline += " It is less likely, but its expected cost is lower."
+        if self.needs_review:
+            headline += " This one needs review."
+        lines = [*self._lines(), ("baseline", self.baseline)]
+        longest = max(abs(amount) for _, amount in lines) or 1.0
+        cells = [(label, signed(amount), _bar(amount / longest)) for label, amount in lines]
+        total = ("total", signed(self.log_odds), "")
+        return [headline, Grid(("reason", "log odds", ""), [*cells, total], "<><")]
+
+    def _lines(self) -> list[tuple[str, float]]:
         telling = [one for one in self.reasons if one.kind != "rest" and one.contribution]
         shown = sorted(telling[:_SHOWN], key=lambda one: -one.contribution)
-        several = len(self.texts) > 1
+        several = sum(bool(one.words) for one in self.texts) > 1
         lines = [
             (one.label + f" in {one.column}" * (several and one.kind == "word"), one.contribution)
             for one in shown
         ]
-        if rest := [one for one in self.reasons if one.contribution and one not in shown]:
-            lines.append(("everything else", sum(one.contribution for one in rest)))
-        lines.append(("baseline", self.baseline))
-        longest = max(abs(amount) for _, amount in lines) or 1.0
-        cells = [(label, signed(amount), _bar(amount / longest)) for label, amount in lines]
-        return [
-            f"{prefix}{self.answer} ({_percent(self.probability)}) rather than "
-            f"{self.runner_up} ({_percent(self.runner_up_probability)})",
-            Grid(("reason", "log odds", ""), [*cells, ("total", signed(self.log_odds), "")], "<><"),
-        ]
+        rest = [one.contribution for one in self.reasons if one.contribution and one not in shown]
+        return lines + [("everything else", sum(rest))] * bool(rest)
 
 
 def explain_rows(model: Model, table: Table) -> tuple[ExplainedRow, ...]:
@@ -94,37 +86,54 @@ def explain_rows(model: Model, table: Table) -> tuple[ExplainedRow, ...]:
 def main_reasons(model: Model, table: Table) -> list[str]:
     """For each row, the few things that speak most for its answer."""
     lines = []
-    for row in (row for piece in contests(model, table, Surprises()) for row in _explained(piece)):
-        main = [one for one in row.reasons if one.contribution > 0 and one.kind != "rest"][:_MAIN]
-        lines.append("; ".join(f"{one.label} {signed(one.contribution)}" for one in main))
+    for contest in contests(model, table, Surprises()):
+        found: list[list[tuple[float, str]]] = [[] for _ in range(contest.table.rows)]
+        for entries, labels in _leaders(contest):
+            each = zip(entries.rows.tolist(), entries.amounts.tolist(), labels, strict=True)
+            for row, amount, label in each:
+                found[row].append((amount, label))
+        lines += [
+            "; ".join(
+                [f"{label} +{amount:.2f}" for amount, label in sorted(own)[: -_MAIN - 1 : -1]]
+            )
+            for own in found
+        ]
     return lines
 
 
+def _leaders(contest: Contest) -> Iterator[tuple[Entries, list[str]]]:
+    """From the columns, and from each bag, a row's strongest few with their labels."""
+    amounts = contest.by_column()
+    slots = np.argsort(-amounts, kind="stable")[:, :_MAIN]
+    rows = np.repeat(np.arange(len(slots)), slots.shape[1])
+    top = amounts[rows, slots.ravel()]
+    best = Entries(rows, slots.ravel(), top, top).strongest(_MAIN)
+    yield best, list(map(_label, *_described(contest, best.rows, best.terms)))
+    for feature, entries in contest.by_term():
+        if not isinstance(feature, Words):
+            best = entries.strongest(_MAIN)
+            yield best, [reason.label for reason in _count_reasons(feature, best)]
+            continue
+        for tokens, known in credit_tokens(feature, contest.table.texts(feature.columns), entries):
+            best, labels = tokens.strongest(_MAIN), [_label("word", "", w) for w in known.terms()]
+            yield best, [labels[token] for token in best.terms.tolist()]
+
+
 def _explained(contest: Contest) -> Iterator[ExplainedRow]:
-    names, table = class_names(contest.model), contest.table
+    model, table = contest.model, contest.table
     reasons = _column_reasons(contest)
     texts: list[list[CreditedText]] = [[] for _ in range(table.rows)]
     for feature, entries in contest.by_term():
-        edges = entries.rows.searchsorted(np.arange(table.rows + 1))
         if isinstance(feature, Words):
-            documents = table.texts(feature.columns).to_pylist()
-            for row, (first, end) in enumerate(pairwise(edges)):
-                terms, amounts = entries.terms[first:end], entries.amounts[first:end]
-                texts[row].append(_credited(feature, documents[row] or "", terms, amounts))
+            for row, text in enumerate(table.texts(feature.columns).to_pylist()):
+                texts[row].append(credit_text(feature, text or "", entries.of_rows(row, row + 1)))
                 reasons[row] += _word_reasons(texts[row][-1])
-        else:
-            owners = feature.owners()[entries.terms]
-            for row, own in enumerate(map(slice, edges, edges[1:])):
-                columns, firsts, slots = np.unique(owners[own], True, True)
-                amounts = np.bincount(slots, entries.amounts[own])
-                values = entries.values[own][firsts]
-                top = _largest(amounts)
-                reasons[row] += [
-                    Reason(
-                        "column", feature.columns.name(columns[at]), figure(values[at]), amounts[at]
-                    )
-                    for at in top
-                ] + _rest(amounts, top)
+            continue
+        for row in range(table.rows):
+            own = entries.of_rows(row, row + 1)
+            top = _largest(own.amounts)
+            reasons[row] += _count_reasons(feature, own.take(top)) + _rest(own.amounts, top)
+    names, review = class_names(model), model.review(table, contest.probabilities)
     figures = zip(contest.answers, contest.rivals, contest.log_odds, contest.baselines, strict=True)
     for row, (answer, rival, log_odds, baseline) in enumerate(figures):
         yield ExplainedRow(
@@ -133,6 +142,7 @@ def _explained(contest: Contest) -> Iterator[ExplainedRow]:
             probability=float(contest.probabilities[row, answer]),
             runner_up=names[rival],
             runner_up_probability=float(contest.probabilities[row, rival]),
+            needs_review=bool(review[row]),
             log_odds=float(log_odds),
             baseline=float(baseline),
             reasons=tuple(sorted(reasons[row], key=lambda one: -abs(one.contribution))),
@@ -141,15 +151,41 @@ def _explained(contest: Contest) -> Iterator[ExplainedRow]:
 
 
 def _column_reasons(contest: Contest) -> list[list[Reason]]:
-    amounts, columns, texts = contest.by_column(), contest.columns, text_positions(contest.model)
+    amounts = contest.by_column()
     top = _largest(amounts)
-    cells = iter(contest.cells(np.repeat(np.arange(len(top)), top.shape[1]), top.ravel()))
-    kinds = ["meaning" if position in texts else "column" for position in columns.positions]
+    rows, slots = np.repeat(np.arange(len(top)), top.shape[1]), top.ravel()
+    reasons = map(Reason, *_described(contest, rows, slots), amounts[rows, slots].tolist())
     return [
-        [Reason(kinds[at], columns.name(at), next(cells), float(own[at])) for at in chosen]
-        + _rest(own, chosen)
+        [next(reasons) for _ in chosen] + _rest(own, chosen)
         for own, chosen in zip(amounts, top, strict=True)
     ]
+
+
+def _described(
+    contest: Contest, rows: Indices, slots: Indices
+) -> tuple[list[str], list[str], list[str]]:
+    """The kind, column and value of each of these cells."""
+    columns, texts = contest.columns, text_positions(contest.model)
+    kinds = ["meaning" if place in texts else "column" for place in columns.positions.tolist()]
+    chosen = slots.tolist()
+    names = [columns.names[slot] for slot in chosen]
+    return [kinds[slot] for slot in chosen], names, contest.cells(rows, slots)
+
+
+def _count_reasons(feature: Feature, entries: Entries) -> list[Reason]:
+    each = zip(entries.terms, entries.values.tolist(), entries.amounts.tolist(), strict=True)
+    return [
+        Reason("column", feature.columns.name(column), figure(value), amount)
+        for column, value, amount in each
+    ]
+
+
+def _word_reasons(text: CreditedText) -> list[Reason]:
+    """One for each distinct word."""
+    totals: dict[str, float] = defaultdict(float)
+    for word in text.words:
+        totals[text.text[word.start : word.end].lower()] += word.contribution
+    return [Reason("word", text.column, word, total) for word, total in totals.items()]
 
 
 def _largest(amounts: Floats) -> Indices:
@@ -163,33 +199,13 @@ def _rest(amounts: Floats, listed: Indices) -> list[Reason]:
     return [Reason("rest", others, "", float(np.delete(amounts, listed).sum()))]
 
 
-def _credited(feature: Words, text: str, terms: Indices, amounts: Floats) -> CreditedText:
-    """A term's amount is split evenly over its occurrences, and each over the words it spans."""
-    spans = locate_terms(text, feature.grams, feature.vocabulary)
-    _, slots, repeats = np.unique(spans.terms, return_inverse=True, return_counts=True)
-    lengths = spans.end_words - spans.first_words
-    each = (amounts[terms.argsort()] / repeats)[slots] / lengths
-    credit = np.zeros(len(spans.word_starts))
-    for further in range(lengths.max(initial=0)):
-        reaches = lengths > further
-        np.add.at(credit, spans.first_words[reaches] + further, each[reaches])
-    words = map(Word, spans.word_starts.tolist(), spans.word_ends.tolist(), credit.tolist())
-    return CreditedText(feature.columns.name(0), text, tuple(words))
-
-
-def _word_reasons(text: CreditedText) -> list[Reason]:
-    """One for each distinct word."""
-    totals: dict[str, float] = defaultdict(float)
-    for word in text.words:
-        totals[text.text[word.start : word.end].lower()] += word.contribution
-    return [Reason("word", text.column, word, total) for word, total in totals.items()]
-
-
 def _label(kind: str, column: str, value: str) -> str:
     value = value if len(value) <= 40 else value[:39] + "…"
     if kind == "column":
         return f"{column} = {value}" if value else f"{column} is blank"
-    return {"word": f"“{value}”", "meaning": f"the meaning of {column}", "rest": column}[kind]
+    if kind == "word":
+        return f"“{value}”"
+    return f"the meaning of {column}" if kind == "meaning" else column
 
 
 def _bar(share: float, longest: int = 20) -> str:

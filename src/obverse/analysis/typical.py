@@ -62,10 +62,11 @@ def _remembered(feature: Feature, blank_share: Floats) -> Typical:
         places = np.array([own.searchsorted(_RANKS * own[-1]) for own in below])
         blank_share = (1 - below[:, -1]).round(9)
         return _evenly(np.take_along_axis(feature.knots, places, axis=1).T, blank_share)
-    mean = feature.average()[: len(feature.columns)]  # of counts, so take Poisson's spread
+    # Counts keep only their means, so their spread is taken as Bernoulli's, Poisson's, or 1.
+    mean = feature.average()[: len(feature.columns)]
     bounds = feature.bounds if isinstance(feature, Counts) else (-np.inf, np.inf)
-    spread = np.sqrt(mean * (1 - mean) if bounds == (0, 1) else np.abs(mean))
-    return _from_moments(mean, spread, blank_share, bounds)
+    variance = {(0.0, 1.0): mean * (1 - mean), (0.0, np.inf): mean}.get(bounds, np.ones_like(mean))
+    return _from_moments(mean, np.sqrt(np.abs(variance)), blank_share, bounds)
 
 
 def _between_cuts(steps: Steps, blank_share: Floats) -> Typical:

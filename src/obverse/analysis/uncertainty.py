@@ -4,11 +4,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from obverse.analysis.fit import is_completely_separated
 from obverse.arrays import Flags, Floats
 from obverse.discriminative.algebra import inverse, whitening
 from obverse.discriminative.prior import Prior
 from obverse.model.model import Model
-from obverse.model.record import Optimum
 
 _UNEXPLAINED = 1e-10  # a term is redundant if earlier ones leave less of it than this
 
@@ -21,8 +21,13 @@ class Estimate:
     free: int  # how many parameters the data determine
 
 
-def estimate(model: Model, optimum: Optimum, hessian: Floats) -> Estimate:
+def estimate(model: Model) -> Estimate | None:
     """The covariance is the inverse of the likelihood's Hessian plus the prior's precision."""
+    optimum = model.record.optimum
+    if optimum is None or (hessian := optimum.hessian) is None:
+        return None
+    if model.record.pruned or is_completely_separated(optimum):
+        return None
     size, outputs = model.parameters.shape
     gram = np.einsum("icjc->ij", hessian.reshape(size, outputs, size, outputs))
     unlisted = {*optimum.references, *optimum.separating}

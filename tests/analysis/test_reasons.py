@@ -1,0 +1,134 @@
+import json
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose
+from scipy import sparse
+
+from obverse import Classifier, LogisticRegression, NaiveBayes, explain
+from obverse.analysis.reasons import main_reasons
+
+METHODS = [NaiveBayes, LogisticRegression, Classifier]
+TEXTS = [
+    "Where is my card? My CARD, my new card!",
+    "Résumé… attached ½ 👍🏽",
+    "我喜欢这本书 book",
+    "refund the fee, the card fee",
+    "",
+    None,
+]
+
+
+def assert_adds_up(model, X):
+    logs, labels = model.predict_log_proba(X), [str(label) for label in model.classes_]
+    rows = explain(model, X).rows
+    assert [row.answer for row in rows] == [str(label) for label in model.predict(X)]
+    for row, own in zip(rows, logs, strict=True):
+        answer, rival = own[labels.index(row.answer)], own[labels.index(row.runner_up)]
+        assert rival == np.sort(own)[-2]
+        total = row.baseline + sum(reason.contribution for reason in row.reasons)
+        assert_allclose([total, row.log_odds], answer - rival, atol=1e-8)
+    return rows
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+@pytest.mark.parametrize("method", METHODS)
+def test_baseline_and_contributions_add_up_to_the_log_odds(mixed, method, classes):
+    X, y = mixed(classes=classes)
+    X["joined"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(np.arange(len(X)) // 6 * 97, "h")
+    rows = assert_adds_up(method().fit(X, y), X[:40])
+    columns = [reason.column for reason in rows[0].reasons if reason.kind == "column"]
+    assert sorted(columns) == sorted(set(X.columns) - {"note"})
+
+
+@pytest.mark.parametrize("family", ["gaussian", "poisson", "exponential", "multinomial", "kde"])
+def test_a_columns_contributions_average_zero_over_the_training_rows(mixed, family):
+    X, y = mixed()
+    X = X[["size", "visits", "wait", "plan"]]
+    model = NaiveBayes(family={"visits": family, "wait": family}).fit(X, y)
+    towards_second = [
+        [one.contribution for one in sorted(row.reasons, key=lambda one: one.column)]
+        * np.array(1 if row.answer == "class 1" else -1)
+        for row in assert_adds_up(model, X)
+    ]
+    assert_allclose(np.mean(towards_second, axis=0), 0, atol=1e-9)
+
+
+@pytest.mark.parametrize("binary", [False, True])
+def test_pairs_and_fragments_are_credited_to_words_as_they_were_written(binary):
+    model = NaiveBayes(ngrams=2, char_ngrams=3, binary=binary).fit(TEXTS, list("abcabc"))
+    asked = [*TEXTS, "cards refunded"]
+    rows = assert_adds_up(model, asked)
+    [text] = rows[0].texts
+    written = [text.text[word.start : word.end] for word in text.words]
+    assert written == "Where is my card ? My CARD , my new card !".split()  # noqa: SIM905
+    assert sum(one.value == "card" for one in rows[0].reasons) == 1
+    assert {one.value for one in rows[-1].reasons if one.contribution} == {"cards", "refunded"}
+
+
+def test_a_pair_is_shared_evenly_between_its_words():
+    model = NaiveBayes(ngrams=2).fit(["not good", "good", "fine"], [0, 1, 1])
+    weight = dict(zip(model.terms_, -model.coef_[0], strict=True))
+    [row] = explain(model, ["not good"]).rows
+    credit = [word.contribution for word in row.texts[0].words]
+    assert row.answer == "0"
+    assert_allclose(credit, np.array([weight["not"], weight["good"]]) + weight["not good"] / 2)
+
+
+@pytest.mark.parametrize("method", METHODS)
+def test_main_reasons_are_the_strongest_of_the_full_explanation(mixed, method):
+    X, y = mixed(classes=3)
+    model = method().fit(X, y).model_
+    lines = main_reasons(model, model.table(X))
+    for row, line in zip(explain(model, X[:60]).rows, lines, strict=False):
+        best = [one for one in row.reasons if one.contribution >= 0.005][:3]
+        assert line == "; ".join(f"{one.label} {one.contribution:+.2f}" for one in best)
+
+
+def test_main_reasons_hold_across_the_pieces_of_a_long_file():
+    model = NaiveBayes(ngrams=2, char_ngrams=4).fit(TEXTS, list("abcabc")).model_
+    once = main_reasons(model, model.table(TEXTS))
+    assert main_reasons(model, model.table(TEXTS * 4000)) == once * 4000
+
+
+@pytest.mark.parametrize("family", ["multinomial", "gaussian"])
+def test_a_wide_sparse_matrix_lists_only_what_a_row_has(family):
+    random = np.random.default_rng(0)
+    places = np.repeat(np.arange(60), 150), random.integers(0, 200_000, 9000)
+    X = sparse.csr_array((np.ones(9000), places), (60, 200_000))
+    model = NaiveBayes(family=family, prior_rows=1).fit(X, np.arange(60) % 3)
+    rows = assert_adds_up(model, X[:8])
+    assert len(rows[0].reasons) == 101
+    assert main_reasons(model.model_, model.model_.table(X))[0].count(" = 1 +") == 3
+    for result in (explain(model), explain(model, X)):
+        assert len(str(result).splitlines()) < 150
+
+
+@pytest.mark.parametrize("kind", [np.asarray, sparse.csr_array])
+def test_an_arrays_columns_go_by_position(kind):
+    X = np.random.default_rng(0).normal(size=(200, 150))
+    model = LogisticRegression().fit(kind(X), np.sign(X[:, 7]).astype(int))
+    row = assert_adds_up(model, kind(X[[X[:, 7].argmax()]]))[0]
+    assert row.reasons[0].label == f"x7 = {X[:, 7].max():.6g}"
+    assert "50 other columns" in [one.label for one in row.reasons]
+
+
+def test_an_answer_chosen_by_cost_is_explained_as_such():
+    model = NaiveBayes(cost=[[0, 1], [50, 0]]).fit(["fine", "fraud"], [0, 1])
+    result = explain(model, ["fine"])
+    assert (result.rows[0].answer, result.rows[0].log_odds < 0) == ("1", True)
+    assert "expected cost" in str(result)
+
+
+def test_the_command_explains_the_row_that_predict_answers(cli, tickets):
+    cli("train", tickets, "--target", "team", "--method", "nb", "-o", "m.obv")
+    answers = cli("predict", "m.obv", tickets, "--why", "--json").out.splitlines()
+    [row] = cli("explain", "m.obv", tickets, "--row", 5, "--json").json["rows"]
+    answer = json.loads(answers[4])
+    assert (row["row"], row["answer"]) == (5, answer["prediction"])
+    assert row["probability"] == pytest.approx(answer["probability"])
+    assert "“invoice”" in cli("explain", "m.obv", "--text", "Wrong invoice").out
+    assert "no row 9,999" in cli("explain", "m.obv", tickets, "--row", 9999, status=1).err
+    for usage in ([tickets], ["--row", 1], [tickets, "--row", 1, "--text", "hi"]):
+        assert "--row N" in cli("explain", "m.obv", *usage, status=2).err
