@@ -25,7 +25,8 @@ from obverse.tables.frame import kind_of
 from obverse.training.dataset import dataset_from
 from obverse.training.settings import LogisticSettings, NaiveBayesSettings
 
-REPEATS = 200
+REPEATS = 100
+SIZES = (4, 10, 20, 30, 50, 100, 200, 500, 1000)
 MOST_ROWS = 2000
 
 
@@ -67,7 +68,8 @@ def curves_for(panel: Panel) -> Comparison:
     data = dataset_from(table.select(names), table[target])
     family = "gaussian-shared" if numeric else "categorical"
     pair = pair_for(data, NaiveBayesSettings(family=family), LogisticSettings(C=math.inf))
-    sizes = [size for size in training_sizes(len(table), 2) if size <= MOST_ROWS]
+    most = min(training_sizes(len(table), 2)[-1], MOST_ROWS)
+    sizes = [size for size in SIZES if size < most and (size >= 10 or most < 10)] + [most]
     return learning_curves(pair, data.sample, sizes, REPEATS, random_state=0)
 
 

@@ -1,6 +1,5 @@
 """Naive Bayes beside logistic regression, on the user's own rows."""
 
-import math
 import warnings
 from collections.abc import Sequence
 from dataclasses import replace
@@ -68,7 +67,8 @@ def compare(
     )
     comparison = learning_curves(pair, data.sample, sizes, repeats, random_state)
     blend = BlendSettings(family=_pinned(family, pair.families, data), random_state=random_state)
-    curve = _blend_curve(data, blend, sizes, min(math.ceil(repeats / 4), FOLDS))
+    # One blend costs as much as fifty pairs. Five splits still hold out every row once.
+    curve = _blend_curve(data, blend, sorted(sizes[::-2]), FOLDS if repeats > FOLDS else 1)
     return replace(comparison, curves=(*comparison.curves, curve))
 
 
@@ -100,7 +100,7 @@ def _affordable_repeats(data: Dataset, families: Families) -> int:
     encoder = build_encoder(families, gather(families, data.shards, pooled=True))
     entries = data.shards.sum(lambda rows: encoder.encode(rows.table).entries)
     repeats = int(_WORK / max(1, entries * (len(data.classes) - 1)))
-    return min(100, repeats - repeats % FOLDS) if repeats >= FOLDS else 3
+    return min(100, max(FOLDS, repeats - repeats % FOLDS))
 
 
 def _pinned(given: FamilyChoice, families: Families, data: Dataset) -> FamilyChoice:

@@ -1,5 +1,6 @@
 """Learning curves: held-out error and log loss against the number of training rows."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
@@ -23,6 +24,7 @@ Learner = Callable[[Labelled, Table], Sequence[Floats]]
 class Curve:
     method: str
     repeats: int
+    sizes: tuple[int, ...]
     error: tuple[Estimate, ...]  # at each size
     log_loss: tuple[Estimate, ...]
     last_gain: Estimate | None  # the fall in error from the last size but one to the last
@@ -38,23 +40,25 @@ class Comparison(Result):
     more_data: str
 
     def sections(self) -> list[Section]:
-        repeats = self.curves[0].repeats
-        fewer = [curve.repeats for curve in self.curves if curve.repeats < repeats]
-        method = f"Means over {counted(repeats, 'shuffled split')}"
-        method += f" ({fewer[0]} for the blend, which costs more)" if fewer else ""
+        runs = [counted(curve.repeats, "shuffled split") for curve in self.curves]
+        blend = "".join(
+            f" The blend costs more, so it has {one} and fewer sizes." for one in runs[2:]
+        )
         return [
             self.verdict,
             self.more_data,
             self._grid("error", lambda one: f"{one.mean:.1%} ± {100 * one.margin:4.1f}"),
             self._grid("log_loss", lambda one: f"{one.mean:.3f} ± {one.margin:.3f}"),
-            f"{method}, with 95% intervals.",
+            f"Means over {runs[0]}, with 95% intervals.{blend}",
         ]
 
     def _grid(self, measure: str, spell: Callable[[Estimate], str]) -> Grid:
         header = [f"{measure.replace('_', ' ')} at", *(METHOD_NAMES[c.method] for c in self.curves)]
+        columns = [
+            dict(zip(c.sizes, map(spell, getattr(c, measure)), strict=True)) for c in self.curves
+        ]
         rows = [
-            [counted(size, "row"), *(spell(getattr(c, measure)[step]) for c in self.curves)]
-            for step, size in enumerate(self.sizes)
+            [counted(size, "row"), *(one.get(size, "") for one in columns)] for size in self.sizes
         ]
         return Grid(header, rows, ">" * len(header))
 
@@ -64,6 +68,7 @@ class Trials:
     """How some methods did on every held-out row, at every size, in every split."""
 
     methods: tuple[str, ...]
+    sizes: tuple[int, ...]
     rows: Indices  # [splits, held out]
     errors: Singles  # [methods, sizes, splits, held out]
     losses: Singles
@@ -76,20 +81,28 @@ class Trials:
         times = np.bincount(self.rows.ravel())
         by_row = np.bincount(self.rows.ravel(), outcomes.ravel())[times > 0] / times[times > 0]
         by_split = outcomes.mean(axis=1, dtype=np.float64)
-        variance = sum(one.var(ddof=1) / len(one) for one in (by_row, by_split) if len(one) > 1)
-        return Estimate(float(by_split.mean()), float(1.96 * np.sqrt(variance)))
+        return Estimate(float(by_split.mean()), math.hypot(_margin(by_row), _margin(by_split)))
 
     def curves(self) -> list[Curve]:
         return [
             Curve(
                 method,
                 repeats=len(self.rows),
+                sizes=self.sizes,
                 error=tuple(map(self.estimate, errors)),
                 log_loss=tuple(map(self.estimate, losses)),
                 last_gain=self.estimate(errors[-2] - errors[-1]) if len(errors) > 1 else None,
             )
             for method, errors, losses in zip(self.methods, self.errors, self.losses, strict=True)
         ]
+
+
+def _margin(values: Floats) -> float:
+    """Half of Student's 95% interval for the mean. One value shows no spread."""
+    from scipy.special import stdtrit
+
+    count = len(values)
+    return stdtrit(count - 1, 0.975) * values.std(ddof=1) / math.sqrt(count) if count > 1 else 0.0
 
 
 def run_trials(
@@ -112,7 +125,7 @@ def run_trials(
         held_out.append(split.held_out)
         outcomes.append(np.array(scored, np.float32))
     errors, losses = np.einsum("rsmkh->kmsrh", np.array(outcomes))
-    return Trials(methods, np.array(held_out), errors, losses)
+    return Trials(methods, tuple(sizes), np.array(held_out), errors, losses)
 
 
 def learning_curves(

@@ -83,8 +83,11 @@ def _held_out(rows: int) -> int:
 
 
 def training_sizes(rows: int, classes: int) -> tuple[int, ...]:
-    """10, 20, 50, 100 and so on from two rows a class, and last every row that is not held out."""
+    """10, 20, 50, 100 and so on from two rows a class, and last every row that is not held out.
+
+    The last step is never a short one, since it is what says whether more data would help.
+    """
     most = rows - _held_out(rows)
     least = max(2 * classes, 10 if most >= 50 else 5)
     ladder = (step * 10**power for power in range(12) for step in (1, 2, 5))
-    return (*(size for size in ladder if least <= size <= most / 1.2), most)
+    return (*(size for size in ladder if least <= size <= most / 1.5), most)

@@ -82,12 +82,14 @@ class Simulation(Result):
     def _answer(self) -> list[str]:
         simulated, real = self.simulated[-1], self.real[-1]
         sooner = sum((one.nb_to_truth or 0) < (one.lr_to_truth or 0) for one in self.simulated)
+        alike = min(self.simulated, key=lambda one: abs(np.log(one.rows / real.rows)))
         return [
             f"On {simulated.rows:,} rows drawn from naive Bayes, where its assumptions hold, the "
             f"two methods' probabilities are {simulated.nb_to_lr:.1%} apart. Naive Bayes is nearer "
             f"the truth at {sooner} of {counted(len(self.simulated), 'size')}.",
-            f"On {real.rows:,} real rows they are {real.nb_to_lr:.1%} apart. What is beyond the "
-            "simulated gap at that size comes from related columns, or a family that fits badly.",
+            f"On {real.rows:,} real rows they are {real.nb_to_lr:.1%} apart, against "
+            f"{alike.nb_to_lr:.1%} on {alike.rows:,} drawn rows. Related columns widen the gap, and "
+            "so does a family that fits badly.",
         ]
 
     def _weights(self) -> list[Section]:
@@ -99,7 +101,7 @@ class Simulation(Result):
         return [
             f"The numbers' weights for {self.classes[1]!r} against {self.classes[0]!r} are "
             f"{self.simulated_weight_gap:.0%} apart on the drawn rows, and "
-            f"{self.real_weight_gap:.0%} on the real ones.",
+            f"{self.real_weight_gap:.0%} on the real ones. On few rows, part of that is chance.",
             Grid(header, rows, "<>>>>>"),
         ]
 

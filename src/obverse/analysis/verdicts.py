@@ -28,7 +28,7 @@ def crossing(sizes: Sequence[int], lead: Sequence[Estimate]) -> tuple[int, int] 
 def who_leads(sizes: Sequence[int], lead: Sequence[Estimate]) -> str:
     last = lead[-1]
     ending = f"At {sizes[-1]:,} rows " + (
-        f"{_leader(last)} is ahead by {_points(abs(last.mean))} ± {100 * last.margin:.1f}"
+        f"{_leader(last)} is ahead by {100 * abs(last.mean):.1f} ± {100 * last.margin:.1f} points"
         f"{'' if last.is_clear else ', which could be chance'}."
         if last.mean
         else "they are level."
@@ -67,10 +67,6 @@ def more_data(sizes: Sequence[int], gains: Mapping[str, Estimate]) -> str:
 
 def _leader(lead: Estimate) -> str:
     return METHOD_NAMES["nb" if lead.mean > 0 else "lr"]
-
-
-def _points(share: float) -> str:
-    return f"{100 * share:.1f} points"
 
 
 def _sizes(sizes: Sequence[int]) -> str:

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.ticker import PercentFormatter
 
 from obverse.analysis.curves import Comparison
 from obverse.analysis.pair import METHOD_NAMES
@@ -30,15 +29,14 @@ def plot_curves(comparison: Comparison, path: PicturePath) -> None:
 
 def draw_curves(axes: Axes, comparison: Comparison, measure: str) -> None:
     """`measure` is "error" or "log_loss". A grey band marks where the errors cross."""
-    sizes = comparison.sizes
     for curve in comparison.curves:
         mean, margin = np.array([(one.mean, one.margin) for one in getattr(curve, measure)]).T
-        [line] = axes.plot(sizes, mean, **_STYLES[curve.method])  # type: ignore[arg-type]
+        [line] = axes.plot(curve.sizes, mean, **_STYLES[curve.method])  # type: ignore[arg-type]
         low = np.maximum(mean - margin, 0 if measure == "error" else mean / 10)
-        axes.fill_between(sizes, low, mean + margin, color=line.get_color(), alpha=0.13, lw=0)
+        axes.fill_between(curve.sizes, low, mean + margin, color=line.get_color(), alpha=0.13, lw=0)
     _by_rows(axes)
     if measure == "error":
-        axes.yaxis.set_major_formatter(PercentFormatter(1))
+        axes.yaxis.set_major_formatter(_percent)
         if comparison.crossing:
             axes.axvspan(*comparison.crossing, color=GREY, alpha=0.12, lw=0)
     elif axes.dataLim.y1 > 5 * axes.dataLim.y0 > 0:  # overconfidence on ten rows dwarfs the rest
@@ -65,9 +63,13 @@ def plot_simulation(simulation: Simulation, path: PicturePath) -> None:
         truth.set_ylim(bottom=0)
         for axes in (truth, apart):
             _by_rows(axes)
-            axes.yaxis.set_major_formatter(PercentFormatter(1))
+            axes.yaxis.set_major_formatter(_percent)
             axes.legend()
         save(figure, path)
+
+
+def _percent(share: float, _: int) -> str:
+    return f"{100 * share:g}%"
 
 
 def _by_rows(axes: Axes) -> None:
