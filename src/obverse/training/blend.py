@@ -3,8 +3,8 @@
 All members share one φ, so their weighted sum is again one linear model. docs/blend.md has more.
 """
 
+import math
 from dataclasses import dataclass
-from functools import partial
 from itertools import chain
 
 import numpy as np
@@ -28,8 +28,8 @@ from obverse.training.folds import Fold
 from obverse.training.held_out import Trial, Tuning, baseline
 from obverse.training.logistic import curvature_at, require_weights
 from obverse.training.mixing import mixing_weights
-from obverse.training.naive_bayes import USUAL_TRUST, naive_statistics
-from obverse.training.priors import Member, members_for, prior_variance
+from obverse.training.naive_bayes import naive_statistics
+from obverse.training.priors import Member, Terms, members_for
 from obverse.training.pruning import in_single_precision
 from obverse.training.settings import BlendSettings
 
@@ -48,33 +48,27 @@ class Members:
 
     encoder: Encoder
     batches: Shards[Batch]
-    class_rows: Floats
+    classes: int
     naive: Floats  # naive Bayes's parameters
-    squares: Floats  # each term's mean square
+    terms: Terms
 
     @classmethod
-    def of(
-        cls, data: Dataset, families: Families, settings: BlendSettings, bends: bool = True
-    ) -> "Members":
+    def of(cls, data: Dataset, families: Families, settings: BlendSettings) -> "Members":
         statistics = naive_statistics(data, families, settings)
         straight = build_encoder(families, statistics)
-        encoder = Encoder(straight.features + (_steps(straight, data) if bends else ()))
+        encoder = Encoder(straight.features + _steps(straight, data))
         naive = joint_parameters(families, statistics, _SMOOTHING, data.class_rows)
         if naive.shape[1] > 1:
             naive -= naive.mean(axis=1, keepdims=True)
-        if encoder.steps:
-            naive = np.insert(naive, [-1] * (encoder.width - straight.width), 0, axis=0)
         batches = data.shards.map(encoder.batch)
-        squares = batches.sum(_squares) / data.class_rows.sum()
-        return cls(encoder, batches, data.class_rows, naive, squares)
-
-    def variance(self, member: Member) -> Floats:
-        rows = float(self.class_rows.sum())
-        return prior_variance(member, self.encoder, self.squares, self.naive, rows)
+        terms = Terms.of(encoder, batches, data.class_rows, naive[:-1])
+        if steps := encoder.width - straight.width:  # which naive Bayes does without
+            naive = np.insert(naive, [-1] * steps, 0, axis=0)
+        return cls(encoder, batches, len(data.classes), naive, terms)
 
     def fit(self, member: Member) -> Floats:
-        prior = Prior(self.variance(member))
-        return solve(self.batches, len(self.class_rows), prior, tol=_TOL).parameters
+        prior = Prior(self.terms.variance(member))
+        return solve(self.batches, self.classes, prior, tol=_TOL).parameters
 
     def scores(self, block: Block) -> Floats:
         """[members, rows, outputs], with naive Bayes first."""
@@ -93,7 +87,7 @@ def tune_blend(
     trial = Trial.of(data, folds, scores)
     blend = trial.held_out(_amounts)
     parents = {
-        "nb": trial.only([0]).held_out(partial(mixing_weights, usual=USUAL_TRUST)),
+        "nb": trial.only([0]).held_out(mixing_weights),
         "lr": trial.only([1]).held_out(mixing_weights),
     }
     return Tuning(_amounts(trial), blend, trial.scores({**parents, "blend": blend}))
@@ -119,7 +113,7 @@ def fit_blend(data: Dataset, families: Families, settings: BlendSettings, tuning
     if parameters.size > _LARGE:
         parameters = in_single_precision(parameters)
     # An update takes the model as its prior, so one variance must stand for all the members.
-    variances = [members.variance(member) for member in recipe]
+    variances = [members.terms.variance(member) for member in recipe]
     variance = np.average(variances, axis=0, weights=np.add(amounts, _NEGLIGIBLE))
     optimum = Optimum(variance, **curvature_at(parameters, members.batches, data))
     return Model(
@@ -136,18 +130,14 @@ def fit_blend(data: Dataset, families: Families, settings: BlendSettings, tuning
 
 def _steps(encoder: Encoder, data: Dataset) -> tuple[Steps, ...]:
     numbers = [one.columns for one in encoder.features if isinstance(one, Numbers)]
-    most = min(_MOST_CUTS, _MOST_STEPS // max(1, sum(map(len, numbers))))
+    rows, count = data.sample, data.sample.table.rows
+    most = min(_MOST_CUTS, math.isqrt(count), _MOST_STEPS // max(1, sum(map(len, numbers))))
     if not numbers or most < 2:
         return ()
-    rows = data.sample
-    if (count := len(rows.labels)) > _CUT_ROWS:
+    if count > _CUT_ROWS:
         rows = rows.take(np.linspace(0, count - 1, _CUT_ROWS).astype(np.int64))
     found = (Steps.over(columns, rows.table, rows.weights, most) for columns in numbers)
     return tuple(steps for steps in found if steps.width)
-
-
-def _squares(batch: Batch) -> Floats:
-    return batch.features.squares().transposed(batch.weights[:, None])[:, 0]
 
 
 def _average_unseen_blanks(encoder: Encoder, parameters: Floats) -> None:

@@ -4,7 +4,8 @@ The amounts a ≥ 0 minimise, over held-out rows,
 
     Σ −log softmax(baseline + Σ_m a_m · evidence_m)_y  +  PULL · ‖a − usual‖²
 
-which is convex. The pull matters only where there are too few rows to overrule it.
+which is convex. The usual amounts are equal, with the baseline counted as a member too.
+The pull matters only where there are too few rows to overrule it.
 """
 
 from dataclasses import replace
@@ -20,22 +21,22 @@ _CLOSE = 1e-2  # in summed log loss, where a difference of 1 would hardly be evi
 _MOST_STEPS = 50
 
 
-def mixing_weights(trial: Trial, usual: float | None = None) -> Floats:
-    """By Newton's method. `usual` is equal shares unless it is given."""
+def mixing_weights(trial: Trial) -> Floats:
+    """By Newton's method."""
     members = len(trial.evidence)
-    centre = np.full(members, usual or 1 / members)
+    usual = np.full(members, 1 / (members + 1))
     if not trial.learnable.any():
-        return centre
+        return usual
     # However rows are weighted, they tell only as much as that many rows can.
     trial = replace(trial, weights=trial.weights / trial.weights.mean())
 
     def objective(amounts: Floats) -> float:
-        return trial.loss(amounts) + PULL * float(np.sum((amounts - centre) ** 2))
+        return trial.loss(amounts) + PULL * float(np.sum((amounts - usual) ** 2))
 
-    value, amounts = min(((objective(a), a) for a in (centre, 0 * centre)), key=lambda x: x[0])
+    value, amounts = min(((objective(a), a) for a in (usual, 0 * usual)), key=lambda x: x[0])
     for _ in range(_MOST_STEPS):
         gradient, hessian = _derivatives(trial, amounts)
-        gradient += 2 * PULL * (amounts - centre)
+        gradient += 2 * PULL * (amounts - usual)
         step = _newton_step(amounts, gradient, hessian + 2 * PULL * np.eye(members))
         if not -gradient @ step > _CLOSE:
             return amounts + step

@@ -1,7 +1,6 @@
 """Naive Bayes: one pass for the statistics, and the weights follow."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -20,8 +19,6 @@ from obverse.training.held_out import Trial, Tuning, baseline, trust_fully
 from obverse.training.mixing import mixing_weights
 from obverse.training.settings import NaiveBayesSettings, Settings
 
-USUAL_TRUST = 0.5  # in naive Bayes's evidence, before held-out rows have spoken
-
 
 def naive_statistics(data: Dataset, families: Families, settings: Settings) -> Statistics:
     """What naive Bayes learns from, alone or in the blend, in a fold or on all rows."""
@@ -37,7 +34,7 @@ def tune_naive_bayes(
         model = fit_naive_bayes(fold.training(data), families, replace(settings, class_prior=None))
         scores.append(model.apply(fold.held(data), model.scores, Surprises())[None])
     trial = Trial.of(data, folds, scores)
-    choose = partial(mixing_weights, usual=USUAL_TRUST) if settings.calibrate else trust_fully
+    choose = mixing_weights if settings.calibrate else trust_fully
     shares = _given_shares(settings, data.classes)
     held_out = trial.held_out(choose, shares)
     if not settings.calibrate:

@@ -1,14 +1,19 @@
 """The priors of the blend's logistic members: a variance for every term.
 
-Each kind of term is scaled so that rows have a mean squared length of 1. A member's figure for
-that kind is then the prior variance of what those terms together add to a score, in any units.
+Terms come in groups: each bag of words or counts, all other columns, and all steps. A member gives
+a group the prior variance of what it adds to a row's score, and the group's terms share that out.
+So no unit of measure matters, and neither does the number of columns or words.
 """
 
+from collections import defaultdict
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from obverse.arrays import Floats
+from obverse.blocks.block import Batch, Block
+from obverse.blocks.shards import Shards
 from obverse.features.counts import Counts
 from obverse.features.encoder import Encoder
 from obverse.features.feature import Feature
@@ -16,76 +21,115 @@ from obverse.features.numbers import Numbers
 from obverse.features.steps import Steps
 from obverse.features.words import Words
 
+_PRIOR_ROWS = 2  # added on each side of a cut, so that no class's share is zero
+
 
 @dataclass(frozen=True)
 class Member:
-    bags: float  # the variance for each bag of words or counts
-    columns: float  # for all numbers and categories together
-    steps: float  # for all steps together
-    follows_naive_bayes: bool = (
-        False  # in a bag, free the terms that it finds telling, not the rare
-    )
+    bags: float
+    columns: float
+    steps: float
+    informed: bool = False  # terms get more room the more they tell naive Bayes
 
 
-_FOR_ALL = (
-    Member(bags=30, columns=1, steps=0),
-    Member(bags=30, columns=10, steps=1, follows_naive_bayes=True),
-)
-_FOR_COLUMNS = (Member(bags=30, columns=30, steps=30),)
+STRAIGHT = Member(bags=30, columns=3, steps=0)
+INFORMED = Member(bags=10, columns=100, steps=100, informed=True)
+BENT = Member(bags=10, columns=10, steps=10)
 
 
 def members_for(encoder: Encoder) -> tuple[Member, ...]:
-    return _FOR_ALL if all(map(_is_bag, encoder.features)) else _FOR_ALL + _FOR_COLUMNS
+    """Bags have no steps, so two members are enough for them."""
+    return (
+        (STRAIGHT, INFORMED) if all(map(_is_bag, encoder.features)) else (STRAIGHT, INFORMED, BENT)
+    )
 
 
-def prior_variance(
-    member: Member, encoder: Encoder, squares: Floats, naive: Floats, rows: float
-) -> Floats:
-    """A column with the bias last. `squares` is each term's mean square, `naive` its NB weights."""
-    columns = sum(len(one.columns) for one in encoder.features if _is_straight_column(one))
-    stepped = sum(len(steps.columns) for steps in encoder.steps)
-    variance = np.full(encoder.width + 1, np.inf)
-    for feature, span in encoder.spans():
+@dataclass(frozen=True, eq=False)
+class Terms:
+    """What the priors need to know of each term of φ."""
+
+    encoder: Encoder
+    rows: float
+    squares: Floats  # its mean square
+    telling: Floats  # how far its naive Bayes weights differ between classes
+
+    @classmethod
+    def of(
+        cls, encoder: Encoder, batches: Shards[Batch], class_rows: Floats, naive: Floats
+    ) -> "Terms":
+        """`naive` has the weights, centred over classes, of all terms but the steps."""
+        rows = float(class_rows.sum())
+        squares = batches.sum(_squares) / rows
+        telling = np.einsum("tc,tc->t", naive, naive)
+        if encoder.steps:
+            above = batches.sum(partial(_above_cuts, len(encoder.steps), len(class_rows)))
+            telling = np.append(telling, _telling_of_steps(above, class_rows))
+        return cls(encoder, rows, squares, telling)
+
+    def variance(self, member: Member) -> Floats:
+        """A column, with the bias last and free."""
+        variance = np.full(self.encoder.width + 1, np.inf)
+        groups = defaultdict(list)
+        for feature, span in self.encoder.spans():
+            variance[span] = self._scales(feature, span, member.informed)
+            if isinstance(feature, Steps):  # measured from the foot of the stair to its top
+                groups["steps", member.steps].append((span, variance[span].sum()))
+            else:
+                key = (
+                    (f"bag {span}", member.bags)
+                    if _is_bag(feature)
+                    else ("columns", member.columns)
+                )
+                groups[key].append((span, variance[span] @ self.squares[span]))
+        for (_, total), group in groups.items():
+            share = total * _inverse(np.sum([size for _, size in group]))
+            for span, _ in group:
+                variance[span] *= share
+        return variance[:, None]
+
+    def _scales(self, feature: Feature, span: slice, informed: bool) -> Floats:
+        """The terms' variances, relative to the others in their group."""
+        squares, telling = self.squares[span], self.telling[span]
         if _is_bag(feature):
-            follows = member.follows_naive_bayes
-            scales = _telling(naive[span]) if follows else _idf(feature, squares[span], rows) ** 2
-            variance[span] = member.bags * scales * _inverse(scales @ squares[span])
-        elif isinstance(feature, Steps):  # a random walk, as far in few steps as in many
-            variance[span] = member.steps / stepped / np.diff(feature.offsets)[feature.owners()]
+            return telling if informed else self._idf(feature, squares) ** 2
+        if isinstance(feature, Steps):  # a random walk, which goes as far in few steps as in many
+            return (telling if informed else 1) / np.diff(feature.offsets)[feature.owners()]
+        if isinstance(feature, Numbers):
+            columns = len(feature.columns)
+            scales = telling.copy() if informed else _inverse(squares)
+            scales[-columns:] = (scales * squares)[:columns]  # a blank counts as one deviation does
+            return scales
+        return telling if informed else np.ones(feature.width)
+
+    def _idf(self, feature: Feature, squares: Floats) -> Floats:
+        """Inverse document frequency. For counts, mean² / mean square stands for the share."""
+        if isinstance(feature, Words):
+            shares = feature.frequencies
         else:
-            variance[span] = member.columns / columns * _standardising(feature, squares[span])
-    return variance[:, None]
+            shares = feature.average() ** 2 * _inverse(squares)
+        return 1 + np.log((1 + self.rows) / (1 + self.rows * np.minimum(shares, 1)))
 
 
 def _is_bag(feature: Feature) -> bool:
     return isinstance(feature, Words | Counts)
 
 
-def _is_straight_column(feature: Feature) -> bool:
-    return not _is_bag(feature) and not isinstance(feature, Steps)
+def _squares(batch: Batch) -> Floats:
+    return batch.features.squares().transposed(batch.weights[:, None])[:, 0]
 
 
-def _telling(naive: Floats) -> Floats:
-    """How much each term's naive Bayes weights, which are centred, differ between classes."""
-    return np.einsum("tc,tc->t", naive, naive)
+def _above_cuts(parts: int, classes: int, batch: Batch) -> Floats:
+    """The rows of each class that set each step. Steps are the last parts of φ."""
+    by_class = batch.weights[:, None] * (batch.labels[:, None] == np.arange(classes))
+    return Block(batch.features.parts[-parts:]).transposed(by_class)
 
 
-def _idf(feature: Feature, squares: Floats, rows: float) -> Floats:
-    """Inverse document frequency. For counts, mean² / mean square stands for the share."""
-    if isinstance(feature, Words):
-        shares = feature.frequencies
-    else:
-        shares = feature.average() ** 2 * _inverse(squares)
-    return 1 + np.log((1 + rows) / (1 + rows * np.minimum(shares, 1)))
-
-
-def _standardising(feature: Feature, squares: Floats) -> Floats:
-    """Numbers count per standard deviation. Levels and blanks count as they are."""
-    scales = np.ones(feature.width)
-    if isinstance(feature, Numbers):
-        measured = slice(-len(feature.columns))
-        scales[measured] = _inverse(squares[measured])
-    return scales
+def _telling_of_steps(above: Floats, class_rows: Floats) -> Floats:
+    """The weight that naive Bayes would give a step, as a yes-or-no column, is its log odds."""
+    present = class_rows > 0
+    above, rows = above[:, present], class_rows[present]
+    prior = _PRIOR_ROWS * rows / rows.sum()
+    return np.log((above + prior) / (np.maximum(rows - above, 0) + prior)).var(axis=1)
 
 
 def _inverse(values: Floats) -> Floats:
