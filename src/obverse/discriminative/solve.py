@@ -89,7 +89,8 @@ def _minimise(
     hessian_width = census.entries_a_row * start.shape[1]
     cheap_hessian = hessian_width <= 40 or census.rows * hessian_width**2 <= 2e8
     if start.size <= _FEW_WEIGHTS and (cheap_hessian or prior.l1_ratio):
-        return newton(objective, start, tol or _EXACT, max_iter or 200)
+        exact = 1e-9 if prior.l1_ratio else _EXACT  # L1's damped steps would creep on for ever
+        return newton(objective, start, tol or exact, max_iter or 200)
 
     near = tol or (1e-4 if census.sparse_terms > _FEW_WEIGHTS else 1e-6)
     if _is_sparse_in_memory(objective) and prior.l1_ratio:
