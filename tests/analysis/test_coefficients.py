@@ -57,7 +57,7 @@ def test_the_table_equals_statsmodels(design, classes, peer):
     expected = [-2 * theirs.llf, -2 * theirs.llnull, theirs.aic]
     assert_allclose([fit.deviance, fit.null_deviance, fit.aic], expected, rtol=1e-6)
     size = ours.rows[1]
-    assert (size.against, size.step) == ("per 10", 10)
+    assert (size.comparison, size.step) == ("per 10", 10)
     assert_allclose(size.interval, np.exp(10 * np.asarray(theirs.conf_int())[1]), rtol=1e-6)
 
 

@@ -89,6 +89,14 @@ def test_a_class_is_marked_by_whole_words_that_matter_in_practice(method):
     } - {"zzyzx"}
 
 
+def test_each_part_of_a_date_has_its_own_effect_in_calendar_order():
+    X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=730)})
+    effects = by_column(explain(LogisticRegression().fit(X, X.day.dt.weekday > 4)))
+    assert next(iter(effects)) == "day (weekday)"
+    assert effects["day (weekday)"].values[:3] == ("Mon", "Tue", "Wed")
+    assert effects["day (days since 1970)"].unit == "days"
+
+
 def test_a_shared_variance_gives_the_textbook_weight():
     X, y = np.array([[1.0], [2], [3], [3], [4], [5]]), [0, 0, 0, 1, 1, 1]
     x, bias = explain(NaiveBayes(family="gaussian-shared").fit(X, y)).parameters.terms

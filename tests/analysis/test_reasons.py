@@ -1,4 +1,5 @@
 import json
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pandas as pd
@@ -8,6 +9,9 @@ from scipy import sparse
 
 from obverse import Classifier, LogisticRegression, NaiveBayes, explain
 from obverse.analysis.reasons import main_reasons
+from obverse.blocks.dense import Dense
+from obverse.features.encoder import Encoder
+from obverse.features.feature import Feature
 
 METHODS = [NaiveBayes, LogisticRegression, Classifier]
 TEXTS = [
@@ -112,6 +116,40 @@ def test_an_arrays_columns_go_by_position(kind):
     row = assert_adds_up(model, kind(X[[X[:, 7].argmax()]]))[0]
     assert row.reasons[0].label == f"x7 = {X[:, 7].max():.6g}"
     assert "50 other columns" in [one.label for one in row.reasons]
+
+
+@dataclass(frozen=True, eq=False)
+class Lengths(Feature):
+    """Dense terms of a text, as an embedding has."""
+
+    width = 2
+
+    def encode(self, table, surprises):
+        lengths = np.array([[len(text)] for text in table.texts(self.columns).to_pylist()], float)
+        return (Dense(lengths, np.array([5.0]), squared=True),)
+
+    def terms(self):
+        return ["length", "length²"]
+
+    def owners(self):
+        return np.zeros(2, int)
+
+    def average(self):
+        return np.array([0.0, 4.0])
+
+
+def test_the_dense_terms_of_a_text_are_one_reason():
+    model = LogisticRegression().fit(["yes please", "no"], [1, 0]).model_
+    [words] = model.encoder.features
+    model = replace(
+        model,
+        encoder=Encoder((words, Lengths(words.columns))),
+        parameters=np.insert(model.parameters, -1, [[0.5], [0.1]], axis=0),
+    )
+    [row] = assert_adds_up(model, ["yes please"])
+    assert [one.label for one in row.reasons if one.kind != "word"] == ["the meaning of text"]
+    assert row.reasons[0].contribution == pytest.approx(0.5 * 5 + 0.1 * (25 - 4))
+    assert [one.column for one in explain(model).columns] == ["text"]
 
 
 def test_an_answer_chosen_by_cost_is_explained_as_such():

@@ -23,7 +23,7 @@ from obverse.model.model import Model
 
 _MOST_TERMS = 500  # of one family
 _MOST_WORDS = 8
-_SHOWN_TERMS = 40
+_SHOWN_LINES = 120
 _FEW_CLASSES = 6
 
 
@@ -43,7 +43,8 @@ class ParameterTable:
 
     def sections(self) -> list[Section]:
         labels = list(self.terms[-1].parameters)
-        shown = [*self.terms[:-1][:_SHOWN_TERMS], self.terms[-1]]
+        most = _SHOWN_LINES if len(labels) == 2 else _SHOWN_LINES // 3
+        shown = [*self.terms[:-1][:most], self.terms[-1]]
         if len(labels) == 2:
             [positive] = self.terms[-1].weights
             form, grid = f"P({positive} | x) = σ(w·φ(x) + b)", _two_classes(shown, positive, labels)

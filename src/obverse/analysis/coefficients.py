@@ -38,7 +38,7 @@ class Coefficient:
 
     outcome: str
     term: str
-    against: str  # the reference level, or the step that the odds ratio is for
+    comparison: str  # what the odds ratio is for: "per 100", or "vs" the reference level
     step: float
     status: str  # "estimated", "redundant" or "separating"
     coefficient: float | None  # for one unit
@@ -82,7 +82,6 @@ class CoefficientTable:
         posterior = self.fit.intervals == "Laplace posterior"
         columns = {
             "term": [row.term for row in rows],
-            "against": [row.against for row in rows],
             "coefficient": [_figure(row.coefficient) or row.status for row in rows],
             "posterior sd" if posterior else "std. error": [
                 _figure(r.standard_error) for r in rows
@@ -90,9 +89,10 @@ class CoefficientTable:
             "p-value": [_p_value(row.p_value) for row in rows],
             "odds ratio": [_ratio(row.odds_ratio) for row in rows],
             "95% interval": [" to ".join(map(_ratio, row.interval or ())) for row in rows],
+            "": [row.comparison if row.odds_ratio is not None else "" for row in rows],
         }
         filled = {title: cells for title, cells in columns.items() if any(cells)}
-        align = "".join("<" if title in ("term", "against") else ">" for title in filled)
+        align = "".join("<" if title in ("term", "") else ">" for title in filled)
         return Grid(list(filled), list(zip(*filled.values(), strict=True)), align)
 
     def _remarks(self) -> list[str]:
@@ -115,7 +115,7 @@ class CoefficientTable:
 @dataclass(frozen=True)
 class _Term:
     index: int
-    against: str = ""
+    comparison: str = ""
     step: float = 1.0
 
 
@@ -170,7 +170,7 @@ def round_step(spread: float) -> float:
 def _row(
     outcome: str, name: str, term: _Term, status: str, value: float, error: float, fit: Fit
 ) -> Coefficient:
-    head = outcome, name, term.against, term.step, status
+    head = outcome, name, term.comparison, term.step, status
     if status != "estimated" and fit.kind != "penalised":
         return Coefficient(*head, None, None, None, None, None, None)
     with np.errstate(over="ignore"):
@@ -225,9 +225,9 @@ def _terms(model: Model, references: dict[int, slice]) -> list[_Term]:
         if has_no_curve(model, feature):
             continue
         own = [term - span.start for term in references if span.start <= term < span.stop]
-        for index, (against, step) in enumerate(_comparisons(model, feature, own), span.start):
+        for index, (comparison, step) in enumerate(_comparisons(model, feature, own), span.start):
             if index not in references:
-                terms[index] = _Term(index, against, step)
+                terms[index] = _Term(index, comparison, step)
     return (
         [terms[index] for index in model.encoder.reading_order() if index in terms] if terms else []
     )
@@ -238,17 +238,20 @@ def _comparisons(model: Model, feature: Feature, references: list[int]) -> list[
     if isinstance(feature, Categories):
         columns = zip(feature.levels, references, feature.offsets, strict=False)
         return [
-            (levels[at - first] or "blank", 1.0) for levels, at, first in columns for _ in levels
+            (f"vs {levels[at - first] or 'a blank'}", 1.0)
+            for levels, at, first in columns
+            for _ in levels
         ]
     if not isinstance(feature, Numbers):
         return [("per 1", 1.0)] * feature.width
-    known = units(model)
-    flags, steps = is_zero_or_one(feature.centre, feature.spread), []
+    known, steps = units(model), []
+    flags = is_zero_or_one(feature.centre, feature.spread)
     for name, spread, is_flag in zip(feature.columns, feature.spread, flags, strict=True):
-        step, unit = round_step(spread), known.get(name, "")
-        steps.append(("no", 1.0) if is_flag else (f"per {with_unit(figure(step), unit)}", step))
+        step = 1.0 if is_flag else round_step(spread)
+        per = f"per {with_unit(figure(step), known.get(name, ''))}"
+        steps.append(("yes vs no" if is_flag else per, step))
     bends = feature.width - 2 * len(steps)
-    return steps + [("per 1", 1.0)] * bends + [("the average", 1.0)] * len(steps)
+    return steps + [("per 1", 1.0)] * bends + [("vs the average", 1.0)] * len(steps)
 
 
 def _figure(value: float | None) -> str:

@@ -22,12 +22,14 @@ from obverse.blocks.block import Block
 from obverse.features.categories import Categories
 from obverse.features.feature import Feature
 from obverse.model.model import Model
+from obverse.tables.date_parts import MONTHS, WEEKDAYS
 from obverse.tables.matrices import Array
 from obverse.tables.table import Columns, Surprises, Table
 
 _MOST_COLUMNS = 200
 _MOST_LEVELS = 200
 _SAMPLED_ROWS = 5000
+_CALENDAR = {name: place for place, name in enumerate(MONTHS + WEEKDAYS)}
 
 Weighted = tuple[Feature, Floats]
 
@@ -87,7 +89,12 @@ def _level_curves(feature: Categories, weights: Floats, shares: Floats) -> Itera
     for index, (first, end) in enumerate(pairwise(feature.offsets)):
         own, common = weights[first:end], feature.shares[first:end]
         log_odds = against_the_rest(own - common @ own, shares)
-        yield _Curve(feature.columns, index, list(feature.levels[index]), common, log_odds)
+        levels, order = feature.levels[index], np.arange(end - first)
+        if feature.columns.date_part:
+            order = np.argsort([_CALENDAR.get(level, -1) for level in levels], kind="stable")
+        yield _Curve(
+            feature.columns, index, [levels[at] for at in order], common[order], log_odds[order]
+        )
 
 
 def _number_curves(model: Model, features: list[Weighted], table: Table | None) -> Iterator[_Curve]:
@@ -105,8 +112,9 @@ def _number_curves(model: Model, features: list[Weighted], table: Table | None) 
     owned = {
         int(p): (f.columns, at) for f, _ in features for at, p in enumerate(f.columns.positions)
     }
-    for position, (columns, index) in owned.items():
-        yield _merged(columns, index, typical, log_odds[:, position])
+    sizes = np.einsum("pj,pjc,pjc->j", typical.shares, log_odds, log_odds)
+    for position in sorted(owned, key=lambda position: -sizes[position])[:_MOST_COLUMNS]:
+        yield _merged(*owned[position], typical, log_odds[:, position])
 
 
 def _merged(columns: Columns, index: int, typical: Typical, log_odds: Floats) -> _Curve:

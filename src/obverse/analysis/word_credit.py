@@ -59,7 +59,7 @@ def credit_tokens(
         line, token_starts, token_stops, firsts = tokenize(utf8, documents)
         rows = np.arange(done, done := done + len(firsts) - 1)
         numbered = Table()
-        tokens = numbered.add(line, token_starts, token_stops)
+        tokens = numbered.add(line, token_starts, token_stops).astype(np.int64)
         line, starts, stops, term_firsts = list_terms(
             line, token_starts, token_stops, firsts, grams.ngrams, grams.char_ngrams or 0
         )
