@@ -10,7 +10,7 @@ import numpy as np
 from obverse.arrays import Floats
 from obverse.kernel import kernel
 
-_HUGE = np.finfo(np.float64).max
+_LEAST = -np.finfo(np.float64).max
 
 
 def probabilities(scores: Floats) -> Floats:
@@ -25,12 +25,9 @@ def log_probabilities(scores: Floats) -> Floats:
     """log P(class), as [rows, classes]."""
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
-    scores = scores.clip(-_HUGE / 2, _HUGE / 2)  # their differences stay finite
-    best = np.arange(len(scores)), scores.argmax(axis=1)
-    shifted = scores - scores[best][:, None]
-    others = np.exp(shifted)
-    others[best] = 0  # log1p keeps the digits that 1 + others would lose
-    return shifted - np.log1p(others.sum(axis=1, keepdims=True))
+    out = np.empty(scores.shape)
+    _log_softmax(scores, out)
+    return out
 
 
 @kernel
@@ -56,3 +53,20 @@ def _softmax(scores: Floats, out: Floats) -> None:
             total += out[row, c]
         for c in range(classes):
             out[row, c] /= total
+
+
+@kernel
+def _log_softmax(scores: Floats, out: Floats) -> None:
+    classes = scores.shape[1]
+    for row in range(len(scores)):
+        top, others = 0, 0.0
+        for c in range(classes):
+            top = c if scores[row, c] > scores[row, top] else top
+        best = scores[row, top]
+        for c in range(classes):
+            out[row, c] = 0.0 if scores[row, c] == best else max(scores[row, c] - best, _LEAST)
+            if c != top:
+                others += math.exp(out[row, c])
+        log_total = math.log1p(others)  # keeps the digits that 1 + others would lose
+        for c in range(classes):
+            out[row, c] -= log_total

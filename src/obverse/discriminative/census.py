@@ -1,12 +1,15 @@
 """What can be learnt of the rows without reading their terms."""
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
 from obverse.arrays import Floats, Indices
 from obverse.blocks.block import Batch
 from obverse.blocks.dense import Dense
+from obverse.blocks.shards import Shards
+from obverse.blocks.threads import limit_threads
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,3 +63,8 @@ class Census:
     @property
     def dense_terms(self) -> int:
         return sum(width for width, dense in zip(self.widths, self.dense, strict=True) if dense)
+
+
+def take_census(batches: Shards[Batch], classes: int) -> Census:
+    with limit_threads(1):  # a batch takes less time to count than to hand to a thread
+        return batches.sum(partial(Census.of, classes))

@@ -6,7 +6,7 @@ from obverse.arrays import Floats
 from obverse.blocks.blas import one_blas_thread
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory, Shards
-from obverse.discriminative.census import Census
+from obverse.discriminative.census import take_census
 from obverse.discriminative.likelihood import curvatures, derivatives
 from obverse.discriminative.totals import Totals
 from obverse.discriminative.views import thinned
@@ -26,7 +26,7 @@ def diagonal(batches: Shards[Batch], parameters: Floats) -> Floats:
     From 100,000 rows in memory with hundreds of rows a term, it is estimated on a sample.
     """
     if isinstance(batches, InMemory) and sum(len(one.labels) for one in batches.pieces) >= _MANY:
-        census = batches.sum(partial(Census.of, max(2, parameters.shape[1])))
+        census = take_census(batches, max(2, parameters.shape[1]))
         batches = thinned(batches, census, len(parameters))
     return batches.sum(partial(_diagonal, parameters)).array()
 

@@ -1,7 +1,6 @@
 """Minimise the objective, with the solver that suits its shape."""
 
 from dataclasses import replace
-from functools import partial
 
 import numpy as np
 
@@ -10,7 +9,7 @@ from obverse.blocks.blas import one_blas_thread
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory, Shards
 from obverse.discriminative import separation
-from obverse.discriminative.census import Census
+from obverse.discriminative.census import take_census
 from obverse.discriminative.dual import dual_descent
 from obverse.discriminative.gradient_descent import gradient_descent
 from obverse.discriminative.lasso import lasso
@@ -47,7 +46,7 @@ def solve(
     """
     if solver not in ("auto", "gd"):
         raise SettingError(f"There is no solver {solver!r}. Choose 'auto' or 'gd'.")
-    census = batches.sum(partial(Census.of, classes))
+    census = take_census(batches, classes)
     parameters = prior.mode(1 if classes == 2 else classes)
     if not census.class_weights.any():
         return Solution(parameters)
@@ -57,7 +56,7 @@ def solve(
     # Terms without entries stay at their means. An update's few rows lack most of the words.
     if prior.variance.shape[1] > 1 and isinstance(batches, InMemory):
         batches, terms = without_absent_terms(batches)
-        census = batches.sum(partial(Census.of, classes))
+        census = take_census(batches, classes)
     else:
         batches, terms = without_empty_parts(batches, census)
     objective = Objective(batches, prior.take(terms), census)
