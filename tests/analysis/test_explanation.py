@@ -91,7 +91,7 @@ def test_a_class_is_marked_by_whole_words_that_matter_in_practice(method):
 
 def test_each_part_of_a_date_has_its_own_effect_in_calendar_order():
     X = pd.DataFrame({"day": pd.date_range("2024-01-01", periods=730)})
-    effects = by_column(explain(LogisticRegression().fit(X, X.day.dt.weekday > 4)))
+    effects = by_column(explain(LogisticRegression().fit(X, X.day.dt.day_of_week > 4)))
     assert next(iter(effects)) == "day (weekday)"
     assert effects["day (weekday)"].values[:3] == ("Mon", "Tue", "Wed")
     assert effects["day (days since 1970)"].unit == "days"

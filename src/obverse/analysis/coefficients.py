@@ -70,13 +70,14 @@ class CoefficientTable:
         return [*sections, Grid([""], [[line] for line in self._remarks()], "<")]
 
     def _shown(self) -> list[Coefficient]:
-        """The whole table, or of one too long to read the lines with the clearest effect."""
-        if len(self.rows) <= _SHOWN_LINES:
-            return list(self.rows)
+        """As many classes as fit, or of one that is too long the terms with the clearest effect."""
+        first = [row for row in self.rows if row.outcome == self.rows[0].outcome]
+        if len(first) <= _SHOWN_LINES:
+            return list(self.rows[: _SHOWN_LINES // len(first) * len(first)])
         effects = [
-            abs(row.coefficient or 0) / (row.standard_error or 1 / row.step) for row in self.rows
+            abs(one.coefficient or 0) / (one.standard_error or 1 / one.step) for one in first
         ]
-        return [self.rows[at] for at in np.sort(np.argsort(effects)[-_SHOWN_OF_MANY:])]
+        return [first[at] for at in np.sort(np.argsort(effects)[-_SHOWN_OF_MANY:])]
 
     def _grid(self, rows: list[Coefficient]) -> Grid:
         posterior = self.fit.intervals == "Laplace posterior"
