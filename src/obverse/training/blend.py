@@ -29,15 +29,14 @@ from obverse.training.held_out import Trial, Tuning, baseline
 from obverse.training.logistic import curvature_at, require_weights
 from obverse.training.mixing import mixing_weights
 from obverse.training.naive_bayes import naive_statistics
-from obverse.training.priors import Member, Terms, members_for
+from obverse.training.priors import MEMBERS, Member, Terms, members_for
 from obverse.training.pruning import in_single_precision
 from obverse.training.settings import BlendSettings
 
 _SMOOTHING = Smoothing(alpha=0.2, prior_rows=2)
 _MOST_CUTS = 48  # in one column
-_MOST_STEPS = 400  # in all
-_CUT_ROWS = 50_000  # are enough to place them
-_NEGLIGIBLE = 0.02  # of the largest amount
+_MOST_STEPS = 256  # in all
+_CUT_ROWS = 20_000  # are enough to place them
 _TOL = 1e-3  # members need not be exact: the gap is far less than their differences
 _LARGE = 100_000  # weights, from which single precision is worth its halving of the file
 
@@ -53,10 +52,12 @@ class Members:
     terms: Terms
 
     @classmethod
-    def of(cls, data: Dataset, families: Families, settings: BlendSettings) -> "Members":
+    def of(
+        cls, data: Dataset, families: Families, settings: BlendSettings, bends: bool = True
+    ) -> "Members":
         statistics = naive_statistics(data, families, settings)
         straight = build_encoder(families, statistics)
-        encoder = Encoder(straight.features + _steps(straight, data))
+        encoder = Encoder(straight.features + (_steps(straight, data) if bends else ()))
         naive = joint_parameters(families, statistics, _SMOOTHING, data.class_rows)
         if naive.shape[1] > 1:
             naive -= naive.mean(axis=1, keepdims=True)
@@ -69,6 +70,11 @@ class Members:
     def fit(self, member: Member) -> Floats:
         prior = Prior(self.terms.variance(member))
         return solve(self.batches, self.classes, prior, tol=_TOL).parameters
+
+    def variance(self, amounts: dict[Member, float]) -> Floats:
+        """One prior to stand for the members together, when an update takes up from them."""
+        variances = [self.terms.variance(member) for member in amounts]
+        return np.average(variances, axis=0, weights=list(amounts.values()))
 
     def scores(self, block: Block) -> Floats:
         """[members, rows, outputs], with naive Bayes first."""
@@ -94,27 +100,22 @@ def tune_blend(
 
 
 def _amounts(trial: Trial) -> Floats:
-    """A logistic member that adds next to nothing is not worth fitting again."""
-    amounts = mixing_weights(trial)
-    amounts[1:] *= amounts[1:] > _NEGLIGIBLE * amounts.max()
-    return amounts
+    """Naive Bayes comes free, but each logistic member that stays must be fitted again."""
+    return mixing_weights(trial, costly=range(len(trial.evidence) - 1, 0, -1))
 
 
 def fit_blend(data: Dataset, families: Families, settings: BlendSettings, tuning: Tuning) -> Model:
     trust, *amounts = tuning.weights
-    members = Members.of(data, families, settings)
-    recipe = members_for(members.encoder)
+    recipe = {member: amount for member, amount in zip(MEMBERS, amounts, strict=False) if amount}
+    members = Members.of(data, families, settings, bends=any(member.steps for member in recipe))
     parameters = trust * members.naive
     parameters[-1] += (1 - tuning.weights.sum()) * baseline(data.class_rows)
-    for member, amount in track(list(zip(recipe, amounts, strict=True)), "Fitting"):
-        if amount:
-            parameters += amount * members.fit(member)
+    for member, amount in track(recipe.items(), "Fitting"):
+        parameters += amount * members.fit(member)
     _average_unseen_blanks(members.encoder, parameters)
     if parameters.size > _LARGE:
         parameters = in_single_precision(parameters)
-    # An update takes the model as its prior, so one variance must stand for all the members.
-    variances = [members.terms.variance(member) for member in recipe]
-    variance = np.average(variances, axis=0, weights=np.add(amounts, _NEGLIGIBLE))
+    variance = members.variance(recipe or {MEMBERS[0]: 1.0})
     optimum = Optimum(variance, **curvature_at(parameters, members.batches, data))
     return Model(
         method=settings.method,

@@ -63,7 +63,7 @@ def enough(folds: list[Fold], held_rows: int, seed: int | None) -> list[Fold]:
     for fold in folds:
         if sum(len(one.held_rows) for one in chosen) >= held_rows:
             break
-        training = at_most(max(_PLENTY, len(fold.training_rows) // 4), fold.training_rows)
+        training = at_most(max(_PLENTY, len(fold.training_rows) // 8), fold.training_rows)
         held = at_most(max(held_rows, _PLENTY // 5), fold.held_rows)
         chosen.append(Fold(fold.training_rows[training], fold.held_rows[held], fold.units[held]))
     return chosen

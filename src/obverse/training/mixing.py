@@ -8,7 +8,8 @@ which is convex. The usual amounts are equal, with the baseline counted as a mem
 The pull matters only where there are too few rows to overrule it.
 """
 
-from dataclasses import replace
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -18,11 +19,12 @@ from obverse.training.held_out import Trial
 
 PULL = 5.0
 _CLOSE = 1e-2  # in summed log loss, where a difference of 1 would hardly be evidence
+_NEGLIGIBLE = 5e-4  # of the objective
 _MOST_STEPS = 50
 
 
-def mixing_weights(trial: Trial) -> Floats:
-    """By Newton's method."""
+def mixing_weights(trial: Trial, costly: Sequence[int] = ()) -> Floats:
+    """By Newton's method. Each `costly` member in turn is left out if it adds next to nothing."""
     members = len(trial.evidence)
     usual = np.full(members, 1 / (members + 1))
     if not trial.learnable.any():
@@ -33,17 +35,23 @@ def mixing_weights(trial: Trial) -> Floats:
     def objective(amounts: Floats) -> float:
         return trial.loss(amounts) + PULL * float(np.sum((amounts - usual) ** 2))
 
-    value, amounts = min(((objective(a), a) for a in (usual, 0 * usual)), key=lambda x: x[0])
+    amounts = min(usual, 0 * usual, key=objective)
+    value = objective(amounts)
     for _ in range(_MOST_STEPS):
         gradient, hessian = _derivatives(trial, amounts)
         gradient += 2 * PULL * (amounts - usual)
-        step = _newton_step(amounts, gradient, hessian + 2 * PULL * np.eye(members))
+        near = _Quadratic(amounts, gradient, hessian + 2 * PULL * np.eye(members))
+        step = near.best_step()
         if not -gradient @ step > _CLOSE:
-            return amounts + step
+            break
         while (lower := objective(amounts + step)) > value:
             step /= 2
         value, amounts = lower, amounts + step
-    return amounts
+    left_out: list[int] = []
+    for member in costly:
+        if near.rise(near.best_step([*left_out, member])) < _NEGLIGIBLE * value:
+            left_out.append(member)
+    return near.amounts + near.best_step(left_out)
 
 
 def _derivatives(trial: Trial, amounts: Floats) -> tuple[Floats, Floats]:
@@ -56,13 +64,27 @@ def _derivatives(trial: Trial, amounts: Floats) -> tuple[Floats, Floats]:
     return gradient, np.einsum("mrc,nrc->mn", centred, centred)
 
 
-def _newton_step(amounts: Floats, gradient: Floats, hessian: Floats) -> Floats:
-    """The least of the quadratic model where no amount is negative, one amount at a time."""
-    step = np.zeros(len(amounts))
-    for _ in range(200):
-        before = step.copy()
-        for m in range(len(step)):
-            step[m] = max(step[m] - (gradient[m] + hessian[m] @ step) / hessian[m, m], -amounts[m])
-        if (step - before) @ hessian @ (step - before) < _CLOSE**2:
-            break
-    return step
+@dataclass(frozen=True)
+class _Quadratic:
+    """The objective near some amounts."""
+
+    amounts: Floats
+    gradient: Floats
+    hessian: Floats
+
+    def rise(self, step: Floats) -> float:
+        return float(step @ (self.gradient + self.hessian @ step / 2))
+
+    def best_step(self, left_out: Sequence[int] = ()) -> Floats:
+        """To the lowest point where no amount is negative, by mending one amount at a time."""
+        step = np.zeros(len(self.amounts))
+        for _ in range(200):
+            before = step.copy()
+            for m, row in enumerate(self.hessian):
+                best = (
+                    -np.inf if m in left_out else step[m] - (self.gradient[m] + row @ step) / row[m]
+                )
+                step[m] = max(best, -self.amounts[m])
+            if (step - before) @ self.hessian @ (step - before) < _CLOSE**2:
+                break
+        return step

@@ -32,16 +32,16 @@ class Member:
     informed: bool = False  # terms get more room the more they tell naive Bayes
 
 
-STRAIGHT = Member(bags=30, columns=3, steps=0)
-INFORMED = Member(bags=10, columns=100, steps=100, informed=True)
-BENT = Member(bags=10, columns=10, steps=10)
+MEMBERS = (
+    Member(bags=30, columns=3, steps=0),  # plain logistic regression
+    Member(bags=10, columns=100, steps=100, informed=True),
+    Member(bags=10, columns=10, steps=10),
+)
 
 
 def members_for(encoder: Encoder) -> tuple[Member, ...]:
     """Bags have no steps, so two members are enough for them."""
-    return (
-        (STRAIGHT, INFORMED) if all(map(_is_bag, encoder.features)) else (STRAIGHT, INFORMED, BENT)
-    )
+    return MEMBERS[:2] if all(map(_is_bag, encoder.features)) else MEMBERS
 
 
 @dataclass(frozen=True, eq=False)
