@@ -152,6 +152,12 @@ def test_the_dense_terms_of_a_text_are_one_reason():
     assert [one.column for one in explain(model).columns] == ["text"]
 
 
+def test_a_text_with_no_known_word_is_answered_by_the_baseline_alone():
+    result = explain(NaiveBayes().fit(["fee", "fee", "app"], [0, 0, 1]), ["hello"])
+    assert result.rows[0].baseline == pytest.approx(np.log(2))
+    assert "knows nothing in it" in str(result)
+
+
 def test_an_answer_chosen_by_cost_is_explained_as_such():
     model = NaiveBayes(cost=[[0, 1], [50, 0]]).fit(["fine", "fraud"], [0, 1])
     result = explain(model, ["fine"])

@@ -84,8 +84,8 @@ class ModelExplanation(Result):
         rows = [(one.column, f"{one.importance:.2f}", _trend(one, self.positive)) for one in shown]
         of = f"the log odds of {self.positive}" if self.positive else "the class that it moves most"
         grid = Grid(("column", "importance", f"effect on {of}"), rows, "<><")
-        meaning = "Importance is the standard deviation of a column's effect"
-        meaning += "." if self.method == "nb" else ", with the other columns held fixed."
+        meaning = "Importance estimates the standard deviation of a column's effect"
+        meaning += "." if self.method == "nb" else ", with the others held fixed."
         hidden = len(self.columns) > len(shown)
         return [grid, meaning + f" These are the top {len(shown)}." * hidden]
 

@@ -56,6 +56,8 @@ class ExplainedRow:
         )
         if self.probability < self.runner_up_probability:
             headline += " It is less likely, but its expected cost is lower."
+        if not any(one.contribution for one in self.reasons):
+            headline += " The model knows nothing in it."
         if self.needs_review:
             headline += " This one needs review."
         lines = [*self._lines(), ("baseline", self.baseline)]
