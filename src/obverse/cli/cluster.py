@@ -2,7 +2,7 @@
 
 import logging
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
@@ -125,11 +125,17 @@ def _connected(address: str) -> Iterator[Any]:
 
 
 def _with_files(open_files: Callable[[], "Files"], work: Callable[..., Any], client: Any) -> Any:
+    files = open_files()
+    files.each = _on_workers
+    return work(files, client)
+
+
+def _on_workers(function: Callable[[Any], Result], items: Iterable[Any]) -> Iterator[Result]:
+    from distributed import get_client
+
     from obverse.blocks.cluster import cluster_map
 
-    files = open_files()
-    files.each = partial(cluster_map, client)
-    return work(files, client)
+    return cluster_map(get_client(), function, items)
 
 
 def _split(files: "Files", client: Any) -> list["Files"]:

@@ -19,6 +19,7 @@ _MOST_SAMPLED = 100_000
 
 _WORD_BYTES = 5  # of text, for each word in it
 _SHORTEST_TEXT = 24  # mean bytes a cell; shorter strings are counted as categories
+_STEP_BYTES, _MOST_STEP_BYTES = 480, 4000  # for one number, and for a row
 _TERM_BYTES = 150  # a term's spelling, and its place in the tables that look it up
 # Bytes for each weight, by how many vectors of them are held: counts, or a solver's state.
 _WEIGHT_BYTES, _STREAMED_WEIGHT_BYTES, _LEAST_WEIGHT_BYTES = 64, 264, 24
@@ -53,7 +54,8 @@ class Budget:
     def made_from(self, table: Table) -> int:
         """The bytes that a fit in memory makes from these rows."""
         read_in_place = self.settings.method == "lr" and isinstance(table, Array)
-        return 0 if read_in_place else _COPIES[self.settings.method] * self._encoded(table)
+        copies = 0 if read_in_place else _COPIES[self.settings.method]
+        return copies * self._encoded(table) + self._steps(table)
 
     def piece_rows(self, table: Table) -> int:
         """How many such rows to work on at a time."""
@@ -61,7 +63,7 @@ class Budget:
 
     def sample_rows(self, table: Table) -> int:
         """How many such rows any method can be tuned on."""
-        size = held_bytes(table) + max(_COPIES.values()) * self._encoded(table)
+        size = held_bytes(table) + max(_COPIES.values()) * self._encoded(table) + self._steps(table)
         return min(_rows_in(self._room // 3, size, table), _MOST_SAMPLED)
 
     def most_terms(self, classes: int, in_memory: bool) -> int:
@@ -80,6 +82,14 @@ class Budget:
 
     def _outputs(self, classes: int) -> int:
         return 1 if classes == 2 and self.settings.method == "lr" else classes
+
+    def _steps(self, table: Table) -> int:
+        """The bytes of the blend's steps, which a solver in memory writes out one by one."""
+        if self.settings.method != "blend" or isinstance(table, SparseArray):
+            return 0
+        kinds = map(kind_of, table.cells.schema.types) if isinstance(table, Frame) else ()
+        numbers = len(table.columns) - sum(kind == "string" for kind in kinds)
+        return table.rows * min(numbers * _STEP_BYTES, _MOST_STEP_BYTES)
 
     def _encoded(self, table: Table) -> int:
         """Roughly the bytes of φ: 8 for a cell, and 12 for each term of a text."""

@@ -16,6 +16,7 @@ from obverse.errors import DataError, counted, notice
 from obverse.families.statistics import limit_terms
 from obverse.model.model import Model
 from obverse.tables.inputs import schema_of
+from obverse.tables.limits import MOST_CLASSES
 from obverse.tables.schema import Schema
 from obverse.training.budget import Budget
 from obverse.training.dataset import Dataset
@@ -93,9 +94,9 @@ def threads_within(budget: Budget) -> Any:
 
 
 def _refuse_if_too_wide(data: Dataset, budget: Budget) -> None:
-    data.require_classes()
     columns = sum(column.width or 1 for column in data.schema.columns)
-    if least := budget.shortfall(columns, len(data.classes)):
+    least = budget.shortfall(columns, len(data.classes))
+    if least and len(data.classes) <= MOST_CLASSES:  # too many classes have a message of their own
         raise DataError(
             f"A model of {counted(columns, 'column')} and {len(data.classes):,} classes takes at "
             f"least {spelled_size(least)} to fit, and there is {spelled_size(budget.total)} of "

@@ -1,0 +1,1 @@
+"""Training past one machine's memory, and on a Dask cluster."""
