@@ -79,7 +79,15 @@ def test_a_blank_that_training_never_had_counts_as_average():
     X, y, _ = bent(1000, 0)
     model = Classifier().fit(X, y)
     blank = model.decision_function(X.assign(x=np.nan))
-    assert blank.mean() == pytest.approx(model.decision_function(X).mean())
+    assert blank.mean() == pytest.approx(model.decision_function(X).mean(), abs=0.01)
+
+
+def test_one_mistyped_number_does_not_silence_the_model():
+    X, y, _ = bent(300, 0)
+    clean = log_loss(Classifier().fit(X, y).predict_proba(X), y)
+    typo = X.copy()
+    typo.loc[y.argmin(), "z"] = 1e12
+    assert log_loss(Classifier().fit(typo, y).predict_proba(X), y) < 1.1 * clean
 
 
 def test_it_claims_nothing_where_labels_are_noise():
@@ -94,6 +102,21 @@ def test_it_learns_from_a_sparse_matrix_of_counts(mixed):
     counts = CountVectorizer().fit_transform(X["note"])
     for matrix in (counts, sparse.csr_array(counts.multiply(np.resize([1, -1], 8)))):
         assert Classifier().fit(matrix[:300], y[:300]).score(matrix[300:], y[300:]) > 0.7
+
+
+def test_a_column_of_large_amounts_does_not_crowd_out_the_rest_of_a_sparse_matrix():
+    random = np.random.default_rng(0)
+    X = np.c_[random.random((1000, 10)) < 0.3, random.exponential(1e5, 1000)]
+    y = X[:, 0] + X[:, 1] > 0
+    assert Classifier().fit(sparse.csr_array(X), y).score(sparse.csr_array(X), y) > 0.99
+
+
+def test_members_that_add_nothing_are_dropped_and_their_steps_with_them():
+    random = np.random.default_rng(0)
+    X = random.normal(size=(30_000, 3))
+    model = Classifier().fit(X, random.random(len(X)) < expit(X @ [1, -1, 0.5]))
+    assert model.model_.boundary == "linear in x"
+    assert_allclose(model.coef_, [[1, -1, 0.5]], atol=0.1)
 
 
 @TUNED

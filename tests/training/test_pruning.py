@@ -50,6 +50,13 @@ def test_a_model_over_counts_or_many_levels_is_pruned_too(rows):
     assert matrix.score(counts, y) > 0.85
 
 
+@pytest.mark.parametrize("name", ["groups", "order"])
+def test_the_cost_of_pruning_is_measured_with_only_two_groups_or_moments(name, rows):
+    X, y = (one[:100] for one in rows)
+    model = Classifier(max_size="10kB").fit(X, y, **{name: np.arange(100) // 50}).model_
+    assert model.record.notes[0].startswith("Pruned")
+
+
 def test_a_model_within_its_budget_is_left_alone(rows):
     whole, allowed = (NaiveBayes(max_size=size).fit(*rows) for size in (None, "1GB"))
     assert_array_equal(allowed.coef_, whole.coef_)

@@ -13,6 +13,8 @@ from obverse.model.record import HeldOutScore
 from obverse.training.dataset import Dataset
 from obverse.training.folds import FOLDS, Fold
 
+_CERTAIN = 30.0  # log odds that no amount of data could bear out
+
 
 @dataclass(frozen=True, eq=False)
 class HeldOut:
@@ -45,7 +47,7 @@ class Trial:
     labels: Codes
     weights: Floats
     parts: Indices  # settings for the rows of one part are chosen on the other parts
-    learnable: Flags  # false if the row's fold had none of its class to learn from
+    heeded: Flags  # false for a row that should have no say in the settings
     baseline: Floats  # [rows, classes]: the log of each class's share in training
     evidence: Floats  # [members, rows, classes]
 
@@ -64,8 +66,9 @@ class Trial:
             pieces.append((held, parts, seen[sample.labels[held]], logs, evidence))
         *by_row, by_member = zip(*pieces, strict=True)
         rows, parts, learnable, logs = map(np.concatenate, by_row)
-        labels, weights = sample.labels[rows], sample.weights[rows]
-        return cls(rows, labels, weights, parts, learnable, logs, np.hstack(by_member))
+        evidence = np.hstack(by_member)
+        heeded = learnable & ~_wild(evidence)
+        return cls(rows, sample.labels[rows], sample.weights[rows], parts, heeded, logs, evidence)
 
     def take(self, rows: Flags) -> "Trial":
         fields: dict[str, Any] = {**vars(self)}
@@ -81,7 +84,7 @@ class Trial:
 
     def loss(self, amounts: Floats) -> float:
         logs = log_probabilities(self.mixed(amounts))[np.arange(len(self.rows)), self.labels]
-        return -float((self.weights * self.learnable) @ logs)
+        return -float((self.weights * self.heeded) @ logs)
 
     def held_out(
         self, choose: Callable[["Trial"], Floats], shares: Floats | None = None
@@ -124,6 +127,13 @@ def baseline(class_rows: Floats) -> Floats:
 def _log_shares(counts: Floats) -> Floats:
     """A class with no rows is taken to be half as common as the rarest."""
     return np.log(np.maximum(counts, counts[counts > 0].min() / 2) / counts.sum())
+
+
+def _wild(evidence: Floats) -> Flags:
+    """Rows scored far beyond the rest, as a typo of 1e12 is. One would outvote them all."""
+    sizes = np.ptp(evidence, axis=2)
+    usual = np.quantile(sizes, 0.9, axis=1, method="lower", keepdims=True)
+    return np.any(sizes > np.maximum(10 * usual, _CERTAIN), axis=0)
 
 
 def _dealt(units: Indices) -> Indices:

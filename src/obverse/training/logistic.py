@@ -43,13 +43,13 @@ def tune_logistic(
     require_weights(families)
     paths = [_path(fold.training(data), fold.held(data), families, settings) for fold in folds]
     by_choice = zip(*paths, strict=True)
-    steps: list[Trial] = []
+    tried, losses = [], []
     for C, scores in zip(track(_choices(settings), "Holding out"), by_choice, strict=False):
-        steps.append(Trial.of(data, folds, [one[None] for one in scores]))
-        losses = [step.loss(np.ones(1)) for step in steps[-3:]]
-        if C > 1 and losses == sorted(losses):
+        tried.append(scores)
+        losses.append(Trial.of(data, folds, [one[None] for one in scores]).loss(np.ones(1)))
+        if C > 1 and losses[-3:] == sorted(losses[-3:]):
             break
-    trial = replace(steps[0], evidence=np.concatenate([step.evidence for step in steps]))
+    trial = Trial.of(data, folds, [np.stack(one) for one in zip(*tried, strict=True)])
     held_out = trial.held_out(best_member)
     figures = trial.scores({"lr": held_out}) if settings.is_tuned else ()
     return Tuning(best_member(trial), held_out, figures)

@@ -27,7 +27,7 @@ def mixing_weights(trial: Trial, costly: Sequence[int] = ()) -> Floats:
     """By Newton's method. Each `costly` member in turn is left out if it adds next to nothing."""
     members = len(trial.evidence)
     usual = np.full(members, 1 / (members + 1))
-    if not trial.learnable.any():
+    if not trial.heeded.any():
         return usual
     # However rows are weighted, they tell only as much as that many rows can.
     trial = replace(trial, weights=trial.weights / trial.weights.mean())
@@ -56,7 +56,7 @@ def mixing_weights(trial: Trial, costly: Sequence[int] = ()) -> Floats:
 
 def _derivatives(trial: Trial, amounts: Floats) -> tuple[Floats, Floats]:
     """The log loss's gradient and Hessian: the mean and covariance of the evidence under p."""
-    weights, evidence = trial.weights * trial.learnable, trial.evidence
+    weights, evidence = trial.weights * trial.heeded, trial.evidence
     p = probabilities(trial.mixed(amounts))
     centred = evidence - np.einsum("mrc,rc->mr", evidence, p)[..., None]
     gradient = -centred[:, np.arange(len(p)), trial.labels] @ weights

@@ -52,6 +52,7 @@ class Terms:
     rows: float
     squares: Floats  # its mean square
     telling: Floats  # how far its naive Bayes weights differ between classes
+    filled: Floats | None  # the share of rows in which it is not zero, if φ has counts
 
     @classmethod
     def of(
@@ -64,7 +65,9 @@ class Terms:
         if encoder.steps:
             above = batches.sum(partial(_above_cuts, len(encoder.steps), len(class_rows)))
             telling = np.append(telling, _telling_of_steps(above, class_rows))
-        return cls(encoder, rows, squares, telling)
+        has_counts = any(isinstance(feature, Counts) for feature in encoder.features)
+        filled = batches.sum(_filled) / rows if has_counts else None
+        return cls(encoder, rows, squares, telling, filled)
 
     def variance(self, member: Member) -> Floats:
         """A column, with the bias last and free."""
@@ -90,8 +93,16 @@ class Terms:
     def _scales(self, feature: Feature, span: slice, informed: bool) -> Floats:
         """The terms' variances, relative to the others in their group."""
         squares, telling = self.squares[span], self.telling[span]
-        if _is_bag(feature):
-            return telling if informed else self._idf(feature, squares) ** 2
+        if isinstance(feature, Words):
+            return telling if informed else self._idf(feature.frequencies) ** 2
+        if isinstance(feature, Counts):
+            assert self.filled is not None
+            # Measured in its usual entries, or a column of large amounts would crowd out the rest.
+            per_entry = self.filled[span] * _inverse(squares)
+            if not informed:
+                return self._idf(self.filled[span]) ** 2 * per_entry
+            # The weights of counts are log ratios, which have no units.
+            return telling * per_entry if feature.bounds[0] == 0 else telling
         if isinstance(feature, Steps):  # a random walk, which goes as far in few steps as in many
             return (telling if informed else 1) / np.diff(feature.offsets)[feature.owners()]
         if isinstance(feature, Numbers):
@@ -101,13 +112,9 @@ class Terms:
             return scales
         return telling if informed else np.ones(feature.width)
 
-    def _idf(self, feature: Feature, squares: Floats) -> Floats:
-        """Inverse document frequency. For counts, mean² / mean square stands for the share."""
-        if isinstance(feature, Words):
-            shares = feature.frequencies
-        else:
-            shares = feature.average() ** 2 * _inverse(squares)
-        return 1 + np.log((1 + self.rows) / (1 + self.rows * np.minimum(shares, 1)))
+    def _idf(self, shares: Floats) -> Floats:
+        """Inverse document frequency, given the share of rows that have each term."""
+        return 1 + np.log((1 + self.rows) / (1 + self.rows * shares))
 
 
 def _is_bag(feature: Feature) -> bool:
@@ -116,6 +123,12 @@ def _is_bag(feature: Feature) -> bool:
 
 def _squares(batch: Batch) -> Floats:
     return batch.features.squares().transposed(batch.weights[:, None])[:, 0]
+
+
+def _filled(batch: Batch) -> Floats:
+    entries = batch.features.to_sparse()
+    weights = np.repeat(batch.weights, np.diff(entries.starts)) * (entries.values != 0)
+    return np.bincount(entries.indices, weights, entries.width).astype(np.float64)
 
 
 def _above_cuts(parts: int, classes: int, batch: Batch) -> Floats:

@@ -108,13 +108,21 @@ def _fit(data: Dataset, families: Families, settings: Settings) -> tuple[Model, 
     return method.fit(data, families, settings, tuning), tuning.held_out
 
 
+def _fit_within(data: Dataset, families: Families, settings: Settings) -> Model:
+    """On a fold's training rows, which may be left with one group or one moment."""
+    rows = data.sample
+    groups, order = (x if x is not None and np.ptp(x) else None for x in (rows.groups, rows.order))
+    data = replace(data, sample=replace(rows, groups=groups, order=order))
+    return _fit(data, families, replace(settings, precision=None))[0]
+
+
 def _prune(model: Model, data: Dataset, settings: Settings, room: int) -> tuple[Model, HeldOut]:
     """The pruned model, with a note of what the same pruning cost on held-out rows."""
     small = pruned(model, room)
     folds = _folds(data, model.families, settings)
     predictions = []
     for fold in track(folds, "Measuring what pruning costs"):
-        whole, _ = _fit(fold.training(data), model.families, replace(settings, precision=None))
+        whole = _fit_within(fold.training(data), model.families, settings)
         pair = whole, pruned(whole, room)
         predictions.append([m.apply(fold.held(data), m.probabilities, Surprises()) for m in pair])
     rows = np.concatenate([fold.held_rows for fold in folds])
