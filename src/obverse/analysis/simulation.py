@@ -88,8 +88,8 @@ class Simulation(Result):
             f"two methods' probabilities are {simulated.nb_to_lr:.1%} apart. Naive Bayes is nearer "
             f"the truth at {sooner} of {counted(len(self.simulated), 'size')}.",
             f"On {real.rows:,} real rows they are {real.nb_to_lr:.1%} apart, against "
-            f"{alike.nb_to_lr:.1%} on {alike.rows:,} drawn rows. Related columns widen the gap, and "
-            "so does a family that fits badly.",
+            f"{alike.nb_to_lr:.1%} on {alike.rows:,} drawn rows. Related columns widen the gap, "
+            "and so does a family that fits badly.",
         ]
 
     def _weights(self) -> list[Section]:

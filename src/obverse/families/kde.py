@@ -1,7 +1,7 @@
 """A density of any shape: p(x) = Σ_i K((x − x_i) / h) / (n h), with a Gaussian kernel K.
 
 Keeping every x_i would make the model grow with the rows. They are counted on a grid of knots
-instead, and the counts are smoothed (linear binning: Wand and Jones, Kernel Smoothing, appendix D).
+instead, and the counts are smoothed, which is known as linear binning.
 Distance is measured in knots, which lie further apart in the tails, so the kernel widens there.
 """
 

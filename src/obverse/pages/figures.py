@@ -72,7 +72,7 @@ def caption(text: str, most: int = 40) -> str:
 def plain_log_ticks(axis: Axis) -> None:
     """Label a log axis 10, 20, 50: Matplotlib's own labels need the mathtext that is off here."""
     low, high = axis.get_view_interval()
-    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 400 * low else (1,)))
+    axis.set_major_locator(LogLocator(subs=(1, 2, 5) if high < 150 * low else (1,)))
     axis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     axis.set_minor_formatter(NullFormatter())
 
