@@ -52,7 +52,7 @@ def on_workers(folder: Path, kind: str, size: int, method: str, workers: int) ->
         "each worker's CPU s": " + ".join(f"{one:.1f}" for one in sorted(seconds, reverse=True)),
         "rounds": str(len(traffic.sizes)),
         "sent through the scheduler": spelled_size(sum(traffic.sizes.values())),
-        "between workers": spelled_size(sum(sent)),
+        "sent by workers": spelled_size(sum(sent)),
     }
 
 

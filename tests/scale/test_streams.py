@@ -120,7 +120,7 @@ def test_streamed_logistic_regression_reaches_the_same_objective(cli, cramped, s
 
 
 def test_a_streamed_blend_of_a_sorted_file_is_as_good(cli, sorted_frame, mixed, monkeypatch):
-    monkeypatch.setattr(budget, "_MOST_SAMPLED", 800)
+    monkeypatch.setattr(budget, "_MOST_TUNED_ON", 800)
     frame = sorted_frame.assign(day=np.arange(len(sorted_frame)) % 50)
     models = both_ways(cli, frame, "--groups", "day")
     held, stream = (obverse.evaluate(one, *mixed(3000, 3, seed=1)).log_loss for one in models)

@@ -27,11 +27,13 @@ class OnCluster(Shards[Piece]):
     @classmethod
     def of(cls, client: Any, make: Callable[..., Shards[Piece]], *each: Any) -> "OnCluster[Piece]":
         """A partition for each set of arguments, which may be Dask's delayed values."""
-        return cls(client, _submit(client, _tasks("rows", make, *each)))
+        shared = _shared(make)
+        tasks = [_task("rows", shared, *map(_opaque, one)) for one in zip(*each, strict=True)]
+        return cls(client, _kept(client, tasks))
 
     def within(self, change: Callable[[Shards[Piece]], Shards[Result]]) -> "OnCluster[Result]":
         """Each partition changed, where it is."""
-        return OnCluster(self.client, _submit(self.client, _tasks("map", change, self.partitions)))
+        return OnCluster(self.client, _kept(self.client, self._beside_partitions("map", change)))
 
     def map(self, function: Callable[[Piece], Result]) -> "OnCluster[Result]":
         return self.within(partial(_held, function))
@@ -41,8 +43,7 @@ class OnCluster(Shards[Piece]):
             yield from held.pieces
 
     def sum(self, function: Callable[[Piece], Result]) -> Result:
-        _stop_if_abandoned()
-        level = _tasks("sum", partial(_total, function), self.partitions)
+        level = self._beside_partitions("sum", partial(_total, function))
         while len(level) > 1:
             groups = (level[at : at + _BRANCHES] for at in range(0, len(level), _BRANCHES))
             level = [_task("add", _added, *group) for group in groups]
@@ -50,6 +51,17 @@ class OnCluster(Shards[Piece]):
         if (result := total.result().told()) is None:
             raise NoPieces
         return result
+
+    def _beside_partitions(self, name: str, function: Callable[..., Any]) -> list[Any]:
+        """A task for each partition, on the worker that has it for as long as that one lives."""
+        from dask import annotate
+
+        _stop_if_abandoned()
+        shared, homes, tasks = _shared(function), self.client.who_has(self.partitions), []
+        for partition in self.partitions:
+            with annotate(workers=list(homes[partition.key]), allow_other_workers=True):
+                tasks.append(_task(name, shared, partition))
+        return tasks
 
 
 def cluster_map(
@@ -100,11 +112,6 @@ def _stop_if_abandoned() -> None:
         raise InterruptedError("Nobody is waiting for this fit any more.")
 
 
-def _tasks(name: str, function: Callable[..., Any], *each: Any) -> list[Any]:
-    shared = _shared(function)
-    return [_task(name, shared, *map(_opaque, one)) for one in zip(*each, strict=True)]
-
-
 def _task(name: str, function: Any, *arguments: Any) -> Any:
     from dask import delayed
 
@@ -125,6 +132,13 @@ def _opaque(value: Any) -> Any:
 
 def _submit(client: Any, tasks: list[Any]) -> list[Any]:
     return client.compute(tasks, optimize_graph=False)
+
+
+def _kept(client: Any, tasks: list[Any]) -> list[Any]:
+    from distributed import wait
+
+    wait(partitions := _submit(client, tasks))
+    return partitions
 
 
 def _held(function: Callable[[Piece], Result], shards: Shards[Piece]) -> InMemory[Result]:

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -41,7 +42,7 @@ def stacked(tables: Sequence[Table]) -> Table:
         cells = pa.concat_tables(every, promote_options="permissive")
     else:
         cells = Sparse.stack(every) if isinstance(first, SparseArray) else np.concatenate(every)
-    return type(first)(numbers, cells, source=first.source)  # type: ignore[call-arg]
+    return replace(first, row_numbers=numbers, cells=cells)  # type: ignore[call-arg]
 
 
 def from_arrow(cells: pa.Table, row_numbers: range | Indices, source: str = "") -> Table:

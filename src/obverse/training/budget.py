@@ -15,7 +15,7 @@ _SHARE_OF_AVAILABLE = 0.8
 _OVERHEAD = 400 * _MB  # Python, the libraries and the file reader
 _LEAST_ROOM = 200 * _MB  # a smaller budget still sends rows to disk, but shrinks nothing else
 _THREAD_ROOM = 250 * _MB  # each thread keeps several chunks of a file in hand
-_MOST_SAMPLED = 100_000
+_MOST_TUNED_ON, _MOST_JUDGED = 100_000, 20_000  # rows, for settings and for families alone
 
 _WORD_BYTES = 5  # of text, for each word in it
 _SHORTEST_TEXT = 24  # mean bytes a cell; shorter strings are counted as categories
@@ -64,7 +64,9 @@ class Budget:
     def sample_rows(self, table: Table) -> int:
         """How many such rows any method can be tuned on."""
         size = held_bytes(table) + max(_COPIES.values()) * self._encoded(table) + self._steps(table)
-        return min(_rows_in(self._room // 3, size, table), _MOST_SAMPLED)
+        holds_out = self.settings.is_tuned or self.settings.precision or self.settings.max_size
+        most = _MOST_TUNED_ON if holds_out else _MOST_JUDGED
+        return min(_rows_in(self._room // 3, size, table), most)
 
     def most_terms(self, classes: int, in_memory: bool) -> int:
         """How many words and levels the model has room for."""
