@@ -137,7 +137,9 @@ def test_where_the_assumptions_hold_both_reach_the_same_weights_naive_bayes_soon
     truths = {"height": 0.25, "member": np.log(3.5), "visits": np.log(1.5)}
     for weight in found.weights:
         assert weight.simulated_lr == pytest.approx(weight.simulated_nb, rel=0.05)
-        assert weight.simulated_lr == pytest.approx(truths[weight.term], rel=0.1)
+        # The height's weight, the least certain, has a standard error of 3% in each fit.
+        assert weight.truth == pytest.approx(truths[weight.term], rel=0.1)
+        assert weight.simulated_lr == pytest.approx(weight.truth, rel=0.1)
     assert all(one.nb_to_truth < one.lr_to_truth for one in found.simulated[:3])
     assert max(found.simulated_weight_gap, found.real_weight_gap) < 0.05
 

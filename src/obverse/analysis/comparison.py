@@ -58,13 +58,10 @@ def compare(
         return boundaries(data, boundary, nb, lr)
 
     pair = pair_for(data, nb, lr)
-    affordable = _affordable_repeats(data, pair.families)
     if simulate:
-        return simulation(pair, data, repeats or min(affordable, 10), random_state)
-    sizes, repeats = (
-        training_sizes(data.sample.table.rows, len(data.classes)),
-        repeats or affordable,
-    )
+        return simulation(pair, data, repeats or FOLDS, random_state)
+    sizes = training_sizes(data.sample.table.rows, len(data.classes))
+    repeats = repeats or _affordable_repeats(data, pair.families)
     comparison = learning_curves(pair, data.sample, sizes, repeats, random_state)
     blend = BlendSettings(family=_pinned(family, pair.families, data), random_state=random_state)
     # One blend costs as much as fifty pairs. Five splits still hold out every row once.

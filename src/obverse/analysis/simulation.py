@@ -167,6 +167,8 @@ def _gap(p: Floats, q: Floats) -> float:
 
 def _weights(pair: Pair, truth: Model, drawn: Labelled, real: Labelled) -> tuple[Weight, ...]:
     """Only numbers have weights to compare: adding 1 to every level's changes no probability."""
+    if any(family.holds == "text" for family in pair.families):
+        return ()  # drawn words all but separate the classes, so the prior would set the weights
     fits = [(truth.encoder, truth.parameters)]
     for fitted in map(pair.fit, (drawn, real)):
         fits += [(fitted.encoder, fitted.generative), (fitted.encoder, fitted.discriminative)]

@@ -71,10 +71,10 @@ def compare(
             simulate=simulate,
             boundary=plane,
         )
-    show(result, as_json)
-    if plot:
+    if plot:  # first, since a closed pipe ends the command
         plotting.plot(result, plot)
         say(f"Drawn in {plot}")
+    show(result, as_json)
 
 
 def _two(given: str, names: tuple[str, ...]) -> tuple[str, str]:

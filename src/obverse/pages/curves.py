@@ -68,7 +68,7 @@ def plot_simulation(simulation: Simulation, path: PicturePath) -> None:
         save(figure, path)
 
 
-def _percent(share: float, _: int) -> str:
+def _percent(share: float, _: float) -> str:
     return f"{100 * share:g}%"
 
 
