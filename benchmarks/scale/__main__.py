@@ -21,7 +21,7 @@ METHODS = ["nb", "lr", "blend"]
 # The runs of each measurement, and its usual sizes of table and text.
 MEASUREMENTS = {
     "budget": (METHODS, {"table": "5GB", "text": "2GB"}),
-    "speed": (METHODS, {"table": "300MB", "text": "100MB"}),
+    "speed": (METHODS, {"table": "300MB", "text": "300MB"}),
     "apply": (["evaluate", "predict"], {"table": "5GB", "text": "2GB"}),
     "cluster": (METHODS, {"table": "100MB", "text": "20MB"}),
 }

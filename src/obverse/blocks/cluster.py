@@ -5,6 +5,7 @@ makes again those of a worker that dies. The tree of sums is fixed by the partit
 so neither that nor the number of workers changes a bit of the result.
 """
 
+import traceback
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, is_dataclass
@@ -97,7 +98,11 @@ def _with_own_client(work: Callable[[Any], Result]) -> Result:
     from distributed import worker_client
 
     with worker_client() as client:  # this gives up the thread's place to other tasks
-        return work(client)
+        try:
+            return work(client)
+        except BaseException as error:
+            traceback.clear_frames(error.__traceback__)  # or they would keep the partitions
+            raise
 
 
 def _stop_if_abandoned() -> None:

@@ -92,15 +92,29 @@ def located(data: list[str], reading: "ReadOptions", address: str | None) -> Ite
         return
     if "-" in data:
         raise SettingError("The workers of --cluster cannot read standard input. Name files.")
-    with _connected(address) as client:
+    with _quiet(), _connected(address) as client:
         yield There(data, reading, client)
+
+
+@contextmanager
+def _quiet() -> Iterator[None]:
+    """Dask logs a traceback for each fault that is put into words here."""
+    logging.disable(logging.ERROR)
+    try:
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", "Sending large graph")  # a model is what it is
+            yield
+    finally:
+        logging.disable(logging.NOTSET)
 
 
 @contextmanager
 def _connected(address: str) -> Iterator[Any]:
     dask = import_extra("distributed", "dask")
-    logging.getLogger("distributed").setLevel(logging.CRITICAL)  # errors are ours to word
-    warnings.filterwarnings("ignore", "Sending large graph")  # a model is as large as it is
+    try:
+        dask.comm.get_address_host_port(address, strict=False)
+    except (ValueError, NotImplementedError):
+        raise SettingError(f"--cluster is {address!r}. Give one like tcp://HOST:8786.") from None
     try:
         client = dask.Client(address, timeout=_PATIENCE, set_as_default=False)
     except OSError:
@@ -108,8 +122,6 @@ def _connected(address: str) -> Iterator[Any]:
             f"No Dask scheduler answered at {address} within {_PATIENCE} seconds. "
             "Check the address, and that `dask scheduler` is running there."
         ) from None
-    except ValueError:
-        raise SettingError(f"--cluster is {address!r}. Give one like tcp://HOST:8786.") from None
     try:
         if not client.nthreads():
             notice(f"The cluster at {address} has no workers yet. Waiting for one.")
