@@ -11,7 +11,7 @@ from obverse.training.from_files import table_from_files
 def with_shares(model: Model, given: list[str], files: Files | None) -> Model:
     if given != ["estimate"]:
         return model.with_class_prior(numbers_by_class(given, "--class-prior"))
-    if files is None or not files.paths:
+    if files is None or any(source.live for source in files.sources):
         raise SettingError("--class-prior estimate reads the rows twice, so it needs a file.")
     shares = model.estimate_class_prior(table_from_files(files, model.schema)[0])
     largest = sorted(shares, key=shares.__getitem__, reverse=True)[:8]
