@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from obverse.analysis.decision_scores import CostScore, Pairs, ReviewScore, cost_score, review_score
+from obverse.analysis.log_odds import class_names
 from obverse.analysis.result import Grid, Result, Section
-from obverse.arrays import Codes, Floats
+from obverse.arrays import Codes, Flags, Floats, Indices
 from obverse.errors import DataError, counted, listed, notice
 from obverse.metrics import area_under_curve, calibration_error, row_losses, wilson_interval
 from obverse.model.model import Model, as_model
@@ -45,6 +47,8 @@ class Evaluation(Result):
     baseline_log_loss: float
     classes: tuple[ClassScore, ...]
     confusions: tuple[Confusion, ...]  # the commonest first
+    review: ReviewScore | None  # for a model with a `precision`
+    cost: CostScore | None  # for a model with costs
 
     def sections(self) -> list[Section]:
         low, high = self.accuracy_interval
@@ -57,6 +61,8 @@ class Evaluation(Result):
         sections: list[Section] = [
             f"{self.accuracy:.1%} right on {counted(self.rows, 'row')} "
             f"(95% interval {low:.1%} to {high:.1%})",
+            *(self.review.sections() if self.review else ()),
+            *(self.cost.sections() if self.cost else ()),
             Grid(("", "accuracy", "log loss", "AUC"), scores, "<>>>"),
             *self._by_class(),
         ]
@@ -81,10 +87,43 @@ def percent(share: float | None) -> str:
 
 
 @dataclass(frozen=True, eq=False)
+class Trial:
+    """What a model answered for each row of a table, beside the truth."""
+
+    names: list[str]  # the model's classes, and then any that only these rows have
+    truths: Indices
+    answers: Indices
+    probabilities: Floats
+    for_review: Flags
+    surprises: Surprises
+
+    @property
+    def known(self) -> Flags:
+        """The rows whose class the model has."""
+        return self.truths < self.probabilities.shape[1]
+
+    def outcomes(self) -> "Outcomes":
+        probabilities = self.probabilities[self.known]
+        labels = self.truths[self.known].astype(np.int32)
+        loss = float(row_losses(probabilities, labels).sum())
+        every, reviewed = self._pairs(slice(None)), self._pairs(self.for_review)
+        return Outcomes(every, reviewed, loss, probabilities, labels, self.surprises)
+
+    def _pairs(self, rows: Flags | slice) -> Pairs:
+        names, width = self.names, len(self.names)
+        cells, counts = np.unique(
+            self.truths[rows] * width + self.answers[rows], return_counts=True
+        )
+        pairs = ((names[cell // width], names[cell % width]) for cell in cells.tolist())
+        return Counter(dict(zip(pairs, counts.tolist(), strict=True)))
+
+
+@dataclass(frozen=True, eq=False)
 class Outcomes:
     """What a model answered for some rows. Outcomes add, so that a file can be streamed."""
 
-    pairs: Counter[tuple[str, str]]  # of the true class and the answer
+    pairs: Pairs
+    reviewed: Pairs  # those of them that are left to a person
     loss: float  # summed over the rows whose class the model has
     probabilities: Floats  # of every `stride`th such row
     labels: Codes
@@ -97,6 +136,7 @@ class Outcomes:
         both = [(one, slice(None, None, stride // one.stride)) for one in (self, other)]
         return Outcomes(
             self.pairs + other.pairs,
+            self.reviewed + other.reviewed,
             self.loss + other.loss,
             np.concatenate([one.probabilities[kept] for one, kept in both]),
             np.concatenate([one.labels[kept] for one, kept in both]),
@@ -106,36 +146,39 @@ class Outcomes:
 
 
 def evaluate(model: Any, X: Any, y: Any) -> Evaluation:
-    """Accuracy, log loss, AUC, each class's precision and recall, and the commonest confusions."""
+    """Accuracy, log loss, AUC, each class's precision and recall, and the commonest confusions.
+
+    For a model with a `precision` it adds how many rows are answered and how well, and for one
+    with costs the mean cost.
+    """
     model = as_model(model)
     return summarise(model, outcomes(model, model.table(X), y))
 
 
 def outcomes(model: Model, table: Table, y: Any) -> Outcomes:
+    return trial_of(model, table, y).outcomes()
+
+
+def trial_of(model: Model, table: Table, y: Any) -> Trial:
     found, codes = code_labels(y, table)
-    places = find_classes(found, model.classes_)
+    places = find_classes(found, model.classes_).astype(np.int64)
+    strangers = [spelled(label) for label in found[places < 0]]
+    places[places < 0] = len(model.classes_) + np.arange(len(strangers))
     surprises = Surprises()
     probabilities = model.apply(table, model.probabilities, surprises)
-    answers = model.decision.answers(probabilities)
-    names = [spelled(label) for label in model.classes_]
-    truths = [
-        names[place] if place >= 0 else spelled(one)
-        for one, place in zip(found, places, strict=True)
-    ]
-    pairs: Counter[tuple[str, str]] = Counter()
-    cells, counts = np.unique(codes.astype(np.int64) * len(names) + answers, return_counts=True)
-    for cell, count in zip(cells.tolist(), counts.tolist(), strict=True):
-        pairs[truths[cell // len(names)], names[cell % len(names)]] += count
-    known = places[codes] >= 0
-    probabilities, labels = probabilities[known], places[codes][known]
-    return Outcomes(
-        pairs, float(row_losses(probabilities, labels).sum()), probabilities, labels, surprises
+    return Trial(
+        names=class_names(model) + strangers,
+        truths=places[codes],
+        answers=model.decision.answers(probabilities),
+        probabilities=probabilities,
+        for_review=model.review(table, probabilities),
+        surprises=surprises,
     )
 
 
 def summarise(model: Model, seen: Outcomes) -> Evaluation:
     seen.surprises.give_notice()
-    names = [spelled(label) for label in model.classes_]
+    names = class_names(model)
     truths: Counter[str] = Counter()
     answers: Counter[str] = Counter()
     for (truth, answer), count in seen.pairs.items():
@@ -169,6 +212,8 @@ def summarise(model: Model, seen: Outcomes) -> Evaluation:
             for pair, count in seen.pairs.most_common()
             if pair[0] != pair[1]
         ),
+        review=review_score(model, seen.pairs, seen.reviewed),
+        cost=cost_score(model, seen.pairs),
     )
 
 

@@ -1,0 +1,59 @@
+"""What a model's probabilities are worth: reliability, precision against coverage, and ROC."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from obverse.arrays import Flags, Floats, Indices
+from obverse.metrics import wilson_interval
+
+_BINS = 10
+_MOST_POINTS = 400
+
+
+@dataclass(frozen=True)
+class Bin:
+    rows: int
+    probability: float  # the mean that was given to these rows
+    share: float  # of them that were hits
+    interval: tuple[float, float]
+
+
+def reliability(probabilities: Floats, hits: Flags) -> list[Bin]:
+    """For each tenth of the range of probabilities that has rows, how often they came true."""
+    places = np.minimum((probabilities * _BINS).astype(np.int64), _BINS - 1)
+    sums = (np.bincount(places, one).tolist() for one in (None, probabilities, hits))
+    return [
+        Bin(rows, promised / rows, found / rows, wilson_interval(found, rows))
+        for rows, promised, found in zip(*sums, strict=True)
+        if rows
+    ]
+
+
+def precision_coverage(confidence: Floats, right: Flags) -> tuple[Floats, Floats]:
+    """As the threshold falls: the share of rows answered, and the share of those that are right."""
+    answered, correct = _above_each_threshold(confidence, right)
+    kept = _thinned(answered / len(right))
+    return answered[kept] / len(right), correct[kept] / answered[kept]
+
+
+def roc(scores: Floats, hits: Flags) -> tuple[Floats, Floats]:
+    """As the threshold falls: the share of other rows flagged, and the share of hits found."""
+    flagged, found = (np.append(0, one) for one in _above_each_threshold(scores, hits))
+    false_rate, true_rate = (flagged - found) / (~hits).sum(), found / hits.sum()
+    kept = _thinned((false_rate + true_rate) / 2)
+    return false_rate[kept], true_rate[kept]
+
+
+def _above_each_threshold(scores: Floats, hits: Flags) -> tuple[Indices, Indices]:
+    """The rows and the hits at or above each distinct score. No threshold can part a tie."""
+    order = np.argsort(-scores, kind="stable")
+    ranked = scores[order]
+    ends = np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True))
+    return ends + 1, np.cumsum(hits[order])[ends]
+
+
+def _thinned(progress: Floats) -> Indices:
+    """Enough points to draw a curve along which `progress` rises to 1, and both ends of a jump."""
+    steps = np.flatnonzero(np.diff(np.floor(progress * _MOST_POINTS)))
+    return np.unique(np.concatenate([[0, len(progress) - 1], steps, steps + 1]))

@@ -1,0 +1,44 @@
+"""obverse report"""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Option
+
+from obverse.cli.columns import labelled_schema
+from obverse.cli.options import Data, ModelPath, Target, Threads, check_output, with_options
+from obverse.cli.reading import reading_options
+from obverse.cli.terminal import say
+
+if TYPE_CHECKING:
+    from obverse.tables.options import ReadOptions
+
+
+@with_options(reading=reading_options)
+def report(
+    model_path: ModelPath,
+    data: Data,
+    reading: "ReadOptions",
+    output: Annotated[
+        Path,
+        Option("--output", "-o", help="The HTML file to write. It quotes a few rows of DATA."),
+    ],
+    target: Target = None,
+    n_jobs: Threads = None,
+) -> None:
+    """Write a page to hand to a colleague: how a model does on labelled rows, and why."""
+    from obverse.blocks.threads import limit_threads
+    from obverse.model.model import load
+    from obverse.pages import page
+    from obverse.tables.files import Files
+    from obverse.training.from_files import table_from_files
+
+    files = Files(data, reading)
+    check_output(output, [model_path, *files.paths])
+    model = load(model_path)
+    with limit_threads(n_jobs):
+        table, labels = table_from_files(
+            files, labelled_schema(model, files, target), labelled=True
+        )
+        page.report(model, table, labels, output)
+    say(f"Saved to {output}.")

@@ -1,0 +1,98 @@
+"""The worst mistakes, with their words shaded by what each contributed."""
+
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+
+from obverse.analysis.evaluation import Trial
+from obverse.analysis.reasons import ExplainedRow, Reason, explain_rows
+from obverse.analysis.word_credit import CreditedText, Word
+from obverse.arrays import Indices
+from obverse.errors import ObverseWarning
+from obverse.model.model import Model
+from obverse.tables.table import Table
+
+_MOST_MISTAKES = 12
+_MOST_REASONS = 5
+_MOST_CHARACTERS = 500
+
+
+@dataclass(frozen=True)
+class Passage:
+    column: str
+    pieces: list[tuple[str, float]]  # the words and what lies between, with their contributions
+    cut: bool
+
+
+@dataclass(frozen=True)
+class Mistake:
+    truth: str
+    explained: ExplainedRow
+    passages: list[Passage]
+    reasons: list[Reason]  # the largest that are not words
+
+    @property
+    def reach(self) -> float:
+        """The largest contribution on show, which gets the deepest shade."""
+        words = [amount for passage in self.passages for _, amount in passage.pieces]
+        return max(map(abs, [0.5, *words, *(one.contribution for one in self.reasons)]))
+
+
+def worst_mistakes(model: Model, table: Table, trial: Trial) -> list[Mistake]:
+    if not len(rows := _worst_rows(model, trial)):
+        return []
+    with warnings.catch_warnings():
+        warnings.simplefilter("ignore", ObverseWarning)  # evaluating these rows has said it all
+        explained = explain_rows(model, table.take(rows))
+    return [
+        Mistake(
+            trial.names[truth],
+            row,
+            [passage(text) for text in row.texts if text.words],
+            _main_columns(row),
+        )
+        for truth, row in zip(trial.truths[rows], explained, strict=True)
+    ]
+
+
+def _worst_rows(model: Model, trial: Trial) -> Indices:
+    """The wrong answers that were surest, or that wasted most if mistakes have costs.
+
+    A class that the model never saw is left out: no word explains such a mistake.
+    """
+    rows = np.flatnonzero((trial.answers != trial.truths) & trial.known)
+    truths, answers = trial.truths[rows], trial.answers[rows]
+    harm = trial.probabilities[rows, answers]
+    if (cost := model.decision.cost) is not None:
+        harm = harm * (cost[truths, answers] - cost[truths, truths])
+    return rows[np.lexsort((trial.probabilities[rows, truths], -harm))[:_MOST_MISTAKES]]
+
+
+def _main_columns(row: ExplainedRow) -> list[Reason]:
+    telling = [one for one in row.reasons if one.kind != "word" and abs(one.contribution) >= 0.005]
+    return sorted(telling[:_MOST_REASONS], key=lambda one: -one.contribution)
+
+
+def passage(credited: CreditedText) -> Passage:
+    """The whole text if it is short, or else the stretch whose words weigh most."""
+    text, words = credited.text, _heaviest_stretch(credited.words)
+    pieces, end = [], words[0].start
+    for word in words:
+        between = " " if text[end : word.start] else ""  # only white space parts two words
+        spelling = text[max(end, word.start) : word.end]
+        pieces += [(between, 0.0), (spelling[:_MOST_CHARACTERS], word.contribution)]
+        end = word.end
+    before = words[0] is not credited.words[0]
+    after = words[-1] is not credited.words[-1] or end - words[0].start > _MOST_CHARACTERS
+    pieces = [("… ", 0.0)] * before + [one for one in pieces if one[0]] + [(" …", 0.0)] * after
+    return Passage(credited.column, pieces, before or after)
+
+
+def _heaviest_stretch(words: tuple[Word, ...]) -> tuple[Word, ...]:
+    starts, ends, amounts = np.array([(w.start, w.end, abs(w.contribution)) for w in words]).T
+    firsts = np.arange(len(words))
+    lasts = np.maximum(np.searchsorted(ends, starts + _MOST_CHARACTERS, "right"), firsts + 1)
+    so_far = np.append(0, amounts.cumsum())
+    best = (so_far[lasts] - so_far[firsts]).argmax()
+    return words[best : lasts[best]]

@@ -1,0 +1,100 @@
+"""One HTML file that says how well a model does, and why. It has no scripts and fetches nothing."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from markupsafe import Markup
+
+from obverse.analysis.decision_scores import spelled_interval
+from obverse.analysis.effects import column_effects
+from obverse.analysis.evaluation import Trial, percent, summarise, trial_of
+from obverse.analysis.log_odds import figure, positive_class, signed
+from obverse.analysis.marks import class_marks
+from obverse.analysis.result import inert
+from obverse.analysis.summary import METHOD_NAMES
+from obverse.atomic import replacing
+from obverse.errors import counted
+from obverse.model.decision import unreadable
+from obverse.model.model import Model, as_model
+from obverse.pages.mistakes import worst_mistakes
+from obverse.pages.panels import panels
+from obverse.pages.trust import coverage_chart, reliability_chart, roc_chart
+from obverse.tables.table import Table
+
+
+def report(model: Any, X: Any, y: Any, path: str | os.PathLike[str]) -> None:
+    """Write a self-contained HTML page on how a model does on these labelled rows.
+
+    The page quotes the rows that the model got most wrong, so share it as you would the data.
+    """
+    model = as_model(model)
+    page = _environment().get_template("page.html").render(_contents(model, model.table(X), y))
+    with replacing(path) as stream:
+        stream.write(page.encode())
+
+
+def _contents(model: Model, table: Table, y: Any) -> dict[str, Any]:
+    trial = trial_of(model, table, y)
+    seen = trial.outcomes()
+    scores, effects = summarise(model, seen), column_effects(model, table)
+    place = positive_class(model)
+    positive = None if place is None else trial.names[place]
+    confidence = model.decision.confidence(trial.probabilities)
+    if scores.review:
+        confidence[unreadable(model.encoder, table)] = -1  # they are never answered
+    return {
+        "target": model.schema.target,
+        "source": Path(table.source).name,
+        "method": METHOD_NAMES[model.method],
+        "training_rows": model.record.class_rows.sum(),
+        "looks_like_training": _looks_like_training(model, trial),
+        "answers": trial.names[: len(model.classes_)],
+        "positive": positive,
+        "scores": scores,
+        "pairs": seen.pairs,
+        "reliability": reliability_chart(trial, place),
+        "coverage": coverage_chart(trial, confidence, scores.review),
+        "roc": roc_chart(trial, place),
+        "effects": effects,
+        "panels": panels(effects, positive),
+        "marks": [one for one in class_marks(model, effects) if one.words],
+        "mistakes": worst_mistakes(model, table, trial),
+    }
+
+
+def _looks_like_training(model: Model, trial: Trial) -> bool:
+    """A model keeps no rows, but it knows how many each class had."""
+    return np.array_equal(np.bincount(trial.truths), model.record.class_rows)
+
+
+def _environment() -> Environment:
+    environment = Environment(
+        loader=PackageLoader("obverse.pages"),
+        autoescape=True,
+        finalize=_displayed,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "chance": _chance,
+        "counted": counted,
+        "figure": figure,
+        "interval": spelled_interval,
+        "percent": percent,
+        "signed": signed,
+        "whole": "{:,.0f}".format,
+    }
+    return environment
+
+
+def _displayed(value: Any) -> Any:
+    """Escaping stops markup. This stops control codes, and marks that would reorder a line."""
+    return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
+
+
+def _chance(probability: float) -> str:
+    return "over 99.9%" if probability > 0.999 else percent(probability)

@@ -1,0 +1,63 @@
+"""The page's charts of how far a model's probabilities can be trusted."""
+
+import math
+
+import numpy as np
+
+from obverse.analysis.decision_scores import ReviewScore
+from obverse.analysis.evaluation import Trial
+from obverse.analysis.tradeoffs import precision_coverage, reliability, roc
+from obverse.arrays import Floats
+from obverse.errors import counted
+from obverse.pages.charts import Chart, Dot, Line, shares_from
+
+_DIAGONAL = Line((0, 1), (0, 1), "guide")
+
+
+def reliability_chart(trial: Trial, positive: int | None) -> Chart:
+    """Of the positive class, or with many classes of the likeliest one."""
+    chances, truths = trial.probabilities[trial.known], trial.truths[trial.known]
+    if positive is None:
+        bins = reliability(chances.max(axis=1), chances.argmax(axis=1) == truths)
+    else:
+        bins = reliability(chances[:, positive], truths == positive)
+    whiskers = [Line((one.probability,) * 2, one.interval, "whisker") for one in bins]
+    dots = tuple(
+        Dot(
+            one.probability,
+            one.share,
+            f"{counted(one.rows, 'row')}: given {one.probability:.0%}, true for {one.share:.0%}",
+            round(2.5 + 5 * math.sqrt(one.rows / len(truths)), 1),
+            "c0",
+        )
+        for one in bins
+    )
+    return Chart(shares_from(), shares_from(), [_DIAGONAL, *whiskers], dots)
+
+
+def coverage_chart(trial: Trial, confidence: Floats, review: ReviewScore | None) -> Chart:
+    coverage, precision = precision_coverage(confidence, trial.answers == trial.truths)
+    shown = coverage >= min(10 / len(confidence), 0.1)  # the first few rows are only noise
+    lines, dots, lowest = [Line(coverage[shown], precision[shown])], [], precision[shown].min()
+    if len(coverage) == 1:  # every row is equally sure
+        dots.append(Dot(1, precision[0], f"{precision[0]:.1%} right", style="c0"))
+    if review:
+        lines.insert(0, Line((0, 1), (review.target,) * 2, "guide"))
+        lowest = min(lowest, review.target, 1 if review.precision is None else review.precision)
+    if review and review.precision is not None:
+        note = f"{review.coverage:.1%} answered, {review.precision:.1%} of them right"
+        dots.append(Dot(review.coverage, review.precision, note))
+    floor = next((one for one in (0.95, 0.9, 0.8, 0.75, 0.5) if one < lowest), 0)
+    return Chart(shares_from(), shares_from(floor), lines, tuple(dots))
+
+
+def roc_chart(trial: Trial, positive: int | None) -> Chart | None:
+    """It takes two classes, and rows of both."""
+    hits = trial.truths[trial.known] == positive
+    if positive is None or hits.all() or not hits.any():
+        return None
+    curve = Line(*roc(trial.probabilities[trial.known, positive], hits))
+    flagged = trial.answers[trial.known] == positive
+    false_rate, true_rate = float(np.mean(flagged[~hits])), float(np.mean(flagged[hits]))
+    dot = Dot(false_rate, true_rate, f"{true_rate:.1%} found, {false_rate:.1%} of others flagged")
+    return Chart(shares_from(), shares_from(), [_DIAGONAL, curve], (dot,))
