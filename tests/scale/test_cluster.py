@@ -116,7 +116,10 @@ def test_the_commands_give_what_they_give_locally(cli, cluster, files):
 
 def test_a_command_passes_on_what_the_workers_say(cli, cluster, files, sorted_frame):
     there = "--cluster", cluster.scheduler_address
-    cli("train", files, "--target", "label", "--method", "nb", *there)
+    sorted_frame[:50].assign(label=[None, "class 0"] * 25).to_csv("part3.csv", index=False)
+    train = "train", files, "--target", "label", "--method", "nb"
+    run = cli(*train, *there)
+    assert run.out == cli(*train).out and "part3.csv: Left out 25 rows" in run.err
     sorted_frame.assign(visits="many").to_csv("odd.csv", index=False)
     assert "unreadable" in cli("predict", "model.obv", "odd.csv", *there).err
     assert "no file" in cli("evaluate", "model.obv", "absent.csv", *there, status=1).err

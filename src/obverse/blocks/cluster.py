@@ -140,9 +140,9 @@ def _submit(client: Any, tasks: list[Any]) -> list[Any]:
 
 
 def _kept(client: Any, tasks: list[Any]) -> list[Any]:
-    from distributed import wait
-
-    wait(partitions := _submit(client, tasks))
+    for partition in (partitions := _submit(client, tasks)):
+        if error := partition.exception():  # this waits for the task, and fetches nothing
+            raise error
     return partitions
 
 

@@ -1,9 +1,11 @@
 """Training files become a schema, by decisions that hold for all of their rows."""
 
 import re
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from itertools import chain
+from typing import Any
 
 from obverse.errors import DataError, SettingError, listed, suggestion
 from obverse.progress import track
@@ -29,8 +31,9 @@ def decide_schema(
     given: Mapping[str, str],
     place: str,
     open_contents: Callable[[Request], Contents],
+    each: Callable[..., Iterable[Any]] = map,
 ) -> Schema:
-    """`given` are the user's kinds, by the names that they typed."""
+    """`given` are the user's kinds, by the names that they typed. `each` maps over files."""
     for kind in given.values():
         if kind not in (*KINDS, "ignore"):
             raise SettingError(f"{kind!r} is not a kind of column. {suggestion(kind, KINDS)}")
@@ -38,12 +41,16 @@ def decide_schema(
     header = first.contents.naming != "none" or bool(first.contents.kinds)
     files, survey = [first], Survey()
     survey.add(first.survey)
-    for request in requests[1:]:
-        seen = survey if first.contents.naming == "keys" else first.survey
-        so_far = _provisional(seen, target, known, header)
-        request = replace(request, target=target, schema=so_far)
-        files.append(_survey_next(request, open_contents(request), so_far, known))
-        survey.add(files[-1].survey)
+    # Each file of records may bring new keys, which the next is then read by.
+    by_keys = first.contents.naming == "keys"
+    for group in ([request] for request in requests[1:]) if by_keys else [requests[1:]]:
+        so_far = _provisional(survey, target, known, header)
+        for file in each(partial(_survey_next, open_contents, so_far, known), group):
+            files.append(file)
+            survey.add(file.survey)
+    for request, file in zip(requests, files, strict=True):
+        made = file.request.remarks  # on a cluster, these are a copy's
+        request.remarks.sentences, request.remarks.row_counts = made.sentences, made.row_counts
     if not survey.rows:
         raise DataError(f"{place} has no rows{f' with a label in {target!r}' if target else ''}.")
     first.request.check_width(len(survey.columns))
@@ -118,16 +125,20 @@ def _find_target(typed: str, names: list[str], contents: Contents, place: str) -
 
 
 def _survey_next(
-    request: Request, contents: Contents, so_far: Schema, known: Mapping[str, str]
+    open_contents: Callable[[Request], Contents],
+    so_far: Schema,
+    known: Mapping[str, str],
+    request: Request,
 ) -> _Surveyed:
-    place = request.source.name
+    request = replace(request, target=so_far.target, schema=so_far)
+    place, contents = request.source.name, open_contents(request)
     batches = track(aligned(contents, so_far, request), f"Reading {place}")
     survey = take_survey(batches, so_far.target, known, place)
     if not survey.columns:
         request.remarks.say("The file is empty.")
     elif so_far.target and so_far.target not in survey.columns:
         raise missing_columns([so_far.target], list(survey.columns), place)
-    return _Surveyed(request, contents, survey)
+    return _Surveyed(request, replace(contents, batches=()), survey)
 
 
 def _resolved(

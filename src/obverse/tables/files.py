@@ -1,7 +1,7 @@
 """Files of any format as a stream of typed chunks. This is the way in for every command."""
 
 import copy
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -29,6 +29,7 @@ class Files:
 
     def __init__(self, paths: Sequence[str | Path], options: ReadOptions = _DETECT) -> None:
         self.sources, self.options = find_sources(paths), options
+        self.each: Callable[..., Iterable[Any]] = map  # a cluster's, to survey many files at once
         self._held: dict[Source, Contents] = {}
         self._held_for: Schema | None = None
         self._said: set[str] = set()  # so that a second pass does not say it again
@@ -68,8 +69,9 @@ class Files:
             return held[request.source]
 
         requests = [Request(source, self.options, target) for source in self.sources]
-        opener = open_and_hold if self.size <= _HELD_BYTES else open_contents
-        schema = decide_schema(requests, kinds, self.name, opener)
+        holds = self.size <= _HELD_BYTES and self.each is map
+        opener = open_and_hold if holds else open_contents
+        schema = decide_schema(requests, kinds, self.name, opener, self.each)
         self._held, self._held_for = held, schema
         self._said.update(f"{r.source.name}: {remark}" for r in requests for remark in r.remarks)
         return schema

@@ -45,6 +45,7 @@ def dataset_from_files(
     if budget is None:
         chunks = list(_chunks(files, schema, labelled=True))
     elif (held := _chunks_within(budget, files, schema, learned)) is None:
+        pa.default_memory_pool().release_unused()
         parts: Shards[Part] = Stream(partial(read_parts, budget, schema, roles, files, 0))
         return dataset_from_parts(parsed_once(parts, budget), budget, files.name, learned)
     else:
@@ -88,6 +89,8 @@ def _chunks_within(
     budget: Budget, files: Files, schema: Schema, learned: Schema
 ) -> list[Chunk] | None:
     """All of the chunks, or None as soon as it is plain that a fit could not hold them."""
+    if files.size > budget.for_rows:
+        return None
     chunks, needed = [], 0
     with threads_within(budget):
         for chunk in _chunks(files, schema, labelled=True):
