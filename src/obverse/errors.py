@@ -2,6 +2,7 @@
 
 import difflib
 import importlib
+import inspect
 import warnings
 from collections.abc import Iterable
 from types import ModuleType
@@ -32,7 +33,11 @@ class ObverseWarning(UserWarning):
 
 
 def notice(message: str) -> None:
-    warnings.warn(message, ObverseWarning, stacklevel=2)
+    """Warn, and point at the user's line rather than at one of ours."""
+    frame, level = inspect.currentframe(), 1
+    while frame and frame.f_globals.get("__name__", "").startswith("obverse."):
+        frame, level = frame.f_back, level + 1
+    warnings.warn(message, ObverseWarning, stacklevel=level)
 
 
 def counted(count: float, noun: str, plural: str | None = None) -> str:

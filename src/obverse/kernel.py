@@ -2,7 +2,7 @@
 
 Kernels check no bounds, so their callers validate indices first. Each combination of argument
 types compiles apart, so callers also normalise dtypes and layouts. The cache notices changes only
-in a kernel's own file: a kernel calls no kernel from another file.
+in a kernel's own file: a kernel calls none from another file, unless its cache is keyed on both.
 """
 
 from collections.abc import Callable

@@ -7,7 +7,7 @@ from sklearn.linear_model import LogisticRegression
 from obverse.blocks.coded import Coded
 from obverse.blocks.dense import Dense
 from obverse.blocks.sparse import Sparse
-from obverse.discriminative.curvature import diagonal, hessian
+from obverse.discriminative.curvature import hessian
 from obverse.discriminative.firth import firth
 from obverse.discriminative.prior import Prior
 from obverse.errors import SettingError
@@ -64,7 +64,6 @@ def test_the_hessian_is_the_gradients_slope(problem, words, classes):
         [(fit.gradient(at + d) - fit.gradient(at - d)).ravel() / 2e-5 for d in nudges]
     )
     assert_allclose(hessian(fit.batches(2), at), slopes, atol=1e-5)
-    assert_allclose(diagonal(fit.batches(2), at).ravel(), slopes.diagonal(), atol=1e-5)
 
 
 @both_kinds

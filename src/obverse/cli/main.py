@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from obverse import __version__
+from obverse.cli.help import Sectioned
 from obverse.cli.terminal import as_command
 
 COMMANDS = (
@@ -16,12 +16,14 @@ COMMANDS = (
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
 for name in filter(lambda name: find_spec(f"obverse.cli.{name}"), COMMANDS):
-    app.command()(as_command(getattr(import_module(f"obverse.cli.{name}"), name)))
+    app.command(cls=Sectioned)(as_command(getattr(import_module(f"obverse.cli.{name}"), name)))
 
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        print(f"obverse {__version__}")
+        from importlib.metadata import version
+
+        print(f"obverse {version('obverse')}")
         raise typer.Exit
 
 

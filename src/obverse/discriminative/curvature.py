@@ -5,13 +5,12 @@ from functools import partial
 from obverse.arrays import Floats
 from obverse.blocks.blas import one_blas_thread
 from obverse.blocks.block import Batch
-from obverse.blocks.shards import InMemory, Shards
-from obverse.discriminative.census import take_census
+from obverse.blocks.dense import Dense
+from obverse.blocks.shards import Shards
 from obverse.discriminative.likelihood import curvatures, derivatives
 from obverse.discriminative.totals import Totals
-from obverse.discriminative.views import thinned
 
-_MANY = 100_000
+_ENOUGH = 300  # rows of a batch, to take an average over
 
 
 @one_blas_thread()
@@ -21,15 +20,17 @@ def hessian(batches: Shards[Batch], parameters: Floats) -> Floats:
 
 
 def diagonal(batches: Shards[Batch], parameters: Floats) -> Floats:
-    """The Hessian's diagonal, in the shape of the parameters.
+    """A cheap estimate of the Hessian's diagonal, as one column that stands for every class.
 
-    From 100,000 rows in memory with hundreds of rows a term, it is estimated on a sample.
+    It is each term's sum of squares, times the curvature p (1 − p) of an average row.
     """
-    if isinstance(batches, InMemory) and sum(len(one.labels) for one in batches.pieces) >= _MANY:
-        census = take_census(batches, max(2, parameters.shape[1]))
-        batches = thinned(batches, census, len(parameters))
     return batches.sum(partial(_diagonal, parameters)).array()
 
 
 def _diagonal(parameters: Floats, batch: Batch) -> Totals:
-    return Totals.of(batch.features.squares(), curvatures(parameters, batch))
+    some = batch.take(slice(None, None, 1 + len(batch.labels) // _ENOUGH))
+    bend = curvatures(parameters, some).mean(axis=1).sum() / (some.weights.sum() or 1)
+    if all(isinstance(part, Dense) or not part.entries for part in batch.features.parts):
+        bend *= batch.weights.sum() / (some.weights.sum() or 1)  # every row has every term
+        batch = some
+    return Totals.of(batch.features.squares(), bend * batch.weights[:, None])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from obverse.atomic import replacing
-from obverse.errors import DataError, SettingError, listed, suggestion
+from obverse.errors import DataError, SettingError, listed, notice, suggestion
 from obverse.exporters.sql import select
 from obverse.features.categories import Categories
 from obverse.features.counts import Counts
@@ -13,6 +13,7 @@ from obverse.features.numbers import Numbers
 from obverse.features.steps import Steps
 from obverse.features.words import Words
 from obverse.model.model import Model, as_model
+from obverse.tables.schema import Column
 
 _TARGETS = ("sql", "onnx")
 
@@ -38,6 +39,11 @@ def export(
     if to == "sql":
         kept = [keep] if isinstance(keep, str) else keep
         contents = select(model, dialect, table, probabilities, kept).encode()
+        if spelled_out := [column.name for column in model.schema.columns if not _is_plain(column)]:
+            notice(
+                f"The query reads plain numbers and ISO dates. Convert {listed(spelled_out)} "
+                "first: spelled as in the training file, they would count as blanks."
+            )
     elif keep:
         raise SettingError("keep is for SQL. An ONNX graph gives only its answers.")
     else:
@@ -46,6 +52,10 @@ def export(
         contents = graph(model).SerializeToString()
     with replacing(path) as stream:
         stream.write(contents)
+
+
+def _is_plain(column: Column) -> bool:
+    return not column.unit and column.spelling in (None, ".", "ymd")
 
 
 def _require_expressible(model: Model, target: str) -> None:

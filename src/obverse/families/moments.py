@@ -75,35 +75,46 @@ class Moments(Totals):
 def gather_moments(values: Matrix, rows: Labelled) -> Moments:
     if isinstance(values, Sparse):
         return _sparse_moments(values, rows)
-    # Sums about each class's first value lose nothing to a large offset, and need one pass.
-    origin = np.full((rows.classes, values.shape[1]), np.nan)
-    count, sums, squares = np.zeros((3, *origin.shape))
-    _add_moments(values, rows.labels, rows.weights, origin, count, sums, squares)
+    # Sums about one of the class's own values lose nothing to a large offset, and need one pass.
+    count, origin, sums, squares = _sum_gaps(values, rows.labels, rows.weights, rows.classes)
+    if np.isnan(sums).any():
+        count, origin, sums, squares = _sum_gaps_between_blanks(values, rows)
     offset = _ratio(sums, count)
     return _from_origin(count.T, origin.T, offset.T, (squares - sums * offset).T)
 
 
+Gaps = tuple[Floats, Floats, Floats, Floats]  # Σ 1, o, Σ (x − o), Σ (x − o)²; [classes, columns]
+
+
 @kernel
-def _add_moments(
-    values: NDArray[Any],
-    labels: Codes,
-    weights: Floats,
-    origins: Floats,
-    counts: Floats,
-    sums: Floats,
-    squares: Floats,
-) -> None:
+def _sum_gaps(values: NDArray[Any], labels: Codes, weights: Floats, classes: int) -> Gaps:
+    columns = values.shape[1]
+    # Arrays made here cannot overlap the values, so the inner loop vectorises without checks.
+    counts, origins = np.zeros((classes, columns)), np.zeros((classes, columns))
+    sums, squares = np.zeros((classes, columns)), np.zeros((classes, columns))
     for row in range(len(values)):
         label, weight = np.uint64(labels[row]), weights[row]
-        for column in range(values.shape[1]):
-            value = np.float64(values[row, column])
-            origin = value if np.isnan(origins[label, column]) else origins[label, column]
-            blank = np.isnan(value)
-            gap = 0.0 if blank else value - origin
-            origins[label, column] = origin
-            counts[label, column] += 0.0 if blank else weight
+        if counts[label, 0] == 0:
+            for column in range(columns):
+                origins[label, column] = values[row, column]
+        counts[label, 0] += weight
+        for column in range(columns):
+            gap = values[row, column] - origins[label, column]
             sums[label, column] += weight * gap
             squares[label, column] += weight * gap * gap
+    for other in range(classes):
+        for column in range(columns):
+            counts[other, column] = counts[other, 0]
+    return counts, origins, sums, squares
+
+
+def _sum_gaps_between_blanks(values: NDArray[Any], rows: Labelled) -> Gaps:
+    by_class = (values[rows.labels == label] for label in range(rows.classes))
+    origins = np.array([np.fmax.reduce(own, initial=np.nan) for own in by_class], np.float64)
+    filled = ~np.isnan(values)
+    gaps = np.where(filled, values - origins[rows.labels], 0.0)
+    counts, sums, squares = (class_sums(one, rows).T for one in (1.0 * filled, gaps, gaps**2))
+    return counts, origins, sums, squares
 
 
 def _sparse_moments(values: Sparse, rows: Labelled) -> Moments:

@@ -21,6 +21,7 @@ from obverse.features.words import Words
 from obverse.model.decision import Decision, estimate_shares, unreadable
 from obverse.model.file import read_file, write_file
 from obverse.model.record import Record
+from obverse.model.soundness import check_model
 from obverse.tables.inputs import as_table
 from obverse.tables.labels import Classes, class_shares
 from obverse.tables.schema import Schema
@@ -202,7 +203,7 @@ class Model:
 
 def load(path: str | os.PathLike[str]) -> Model:
     """The model in a file that `save` or `obverse train` wrote. Loading runs no code from it."""
-    return read_file(Model, path)
+    return read_file(Model, path, check_model)
 
 
 def as_model(model: Any) -> Model:

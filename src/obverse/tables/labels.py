@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 
 from obverse.arrays import Codes, Floats, Indices
 from obverse.errors import DataError, SettingError, counted, listed, suggestion
+from obverse.kernel import kernel
 from obverse.tables.table import Table, spelled
 
 Classes = NDArray[Any]  # sorted, in the type that the labels came in
@@ -44,7 +45,16 @@ class Labelled:
         return replace(self, labels=np.zeros_like(self.labels), classes=1)
 
     def class_rows(self) -> Floats:
-        return np.bincount(self.labels, self.weights, self.classes).astype(np.float64)
+        rows = np.zeros(self.classes)
+        _add_weights(self.labels, self.weights, rows)
+        return rows
+
+
+@kernel
+def _add_weights(labels: Codes, weights: Floats, rows: Floats) -> None:
+    """np.bincount, in half the time and without holding the GIL."""
+    for row in range(len(labels)):
+        rows[np.uint64(labels[row])] += weights[row]
 
 
 def code_labels(y: Any, table: Table) -> tuple[Classes, Codes]:
@@ -112,6 +122,11 @@ def _ranks(values: Any, name: str, table: Table) -> Codes | None:
 
 
 def _one_per_row(values: Any, name: str, table: Table) -> NDArray[Any]:
+    if isinstance(values, str):
+        raise DataError(
+            f"{name} is the name {values!r}. Pass the values themselves, X[{values!r}], "
+            "and leave that column out of X."
+        )
     array = np.asarray(values)
     if array.dtype.kind == "U" and isinstance(values, list) and set(map(type, values)) != {str}:
         array = np.array(values, object)  # NumPy would have spelled a missing label "nan"
@@ -143,13 +158,15 @@ def find_class(label: Any, classes: Classes, setting: str) -> int:
 
 
 def class_shares(given: Any, classes: Classes, setting: str) -> Floats:
-    """The user's share for every class: a dict by class, or a list in the order of the classes."""
+    """The user's shares: a list in the order of the classes, or a dict, which may leave one out."""
+    in_order = given
     if isinstance(given, Mapping):
-        places = [find_class(label, classes, setting) for label in given]
-        by_place = dict(zip(places, given.values(), strict=True))
-        given = [by_place[place] for place in sorted(by_place)]
+        by_place = {find_class(label, classes, setting): given[label] for label in given}
+        in_order = [by_place.get(place, np.nan) for place in range(len(classes))]
     try:
-        shares = np.array(given, np.float64)
+        shares = np.array(in_order, np.float64)
+        if np.isnan(shares).sum() == 1:
+            shares[np.isnan(shares)] = 1 - np.nansum(shares)
     except (TypeError, ValueError):
         shares = np.zeros(0)
     if shares.shape != classes.shape or not (shares.min() >= 0 and abs(shares.sum() - 1) < 0.011):

@@ -28,6 +28,9 @@ from obverse.training.settings import Settings
 
 _NO_ROWS_YET = 30.0  # how far below the others the bias of a class without rows is held
 _MOST_IN_HESSIAN = 1000
+# Weights learned from few rows are too small, and later rows cannot revisit those rows. Held-out
+# rows favoured a prior this many times wider than the first fit's.
+_LOOSENING = 4.0
 _NOTE = "The earlier model was the prior for the new rows. That is close to retraining, not equal."
 
 
@@ -44,8 +47,8 @@ def continued(model: Model, data: Dataset) -> Model:
     terms = np.append(terms, encoder.width)  # the bias
 
     variance = _wider_variance(old.variance, terms, encoder, model.settings)
-    mean, curvature = np.zeros((2, len(variance), len(places) if len(places) > 2 else 1))
-    mean[terms], curvature[terms] = _over_classes(model, old, places, old_rows > 0, class_rows > 0)
+    mean = np.zeros((len(variance), len(places) if len(places) > 2 else 1))
+    mean[terms] = _over_classes(model.parameters, places, old_rows > 0, class_rows > 0)
     batches = data.shards.map(encoder.batch)
     if old.hessian is not None and old_rows.all() and mean.size <= _MOST_IN_HESSIAN:
         cells = np.arange(mean.size).reshape(mean.shape)[terms].ravel()
@@ -54,7 +57,11 @@ def continued(model: Model, data: Dataset) -> Model:
         solution = solve(batches, len(places), Prior(variance, mean, hessian=full))
         bends: dict[str, Any] = {"hessian": full + hessian(batches, solution.parameters)}
     else:
-        prior = _diagonal_prior(variance, mean, curvature, class_rows > 0)
+        curvature = np.zeros_like(variance)
+        curvature[terms] = _diagonal(old)
+        prior = _diagonal_prior(variance, mean, curvature * _skew(data.class_rows, class_rows))
+        if not class_rows.all():  # the new rows say nothing of the bias of a class that has none
+            prior.variance[-1] = 0
         solution = solve(batches, max(2, len(places)), prior)
         bends = {"diagonal": (curvature + diagonal(batches, solution.parameters)).astype("f4")}
     report_trouble(solution, encoder)
@@ -71,7 +78,7 @@ def untrained(data: Dataset, families: Families, settings: Settings) -> Model:
     zeros = np.zeros((encoder.width + 1, len(data.classes) if len(data.classes) > 2 else 1))
     variance = np.full((len(zeros), 1), _plain_variance(settings.stored()))
     variance[-1] = np.inf
-    optimum = Optimum(variance, diagonal=zeros.astype("f4"))
+    optimum = Optimum(variance, diagonal=np.zeros(variance.shape, "f4"))
     record = Record(np.zeros(len(data.classes)), optimum=optimum)
     stored = settings.method, settings.stored(), data.classes, data.schema
     return Model(*stored, families, encoder, zeros, record)
@@ -95,31 +102,33 @@ def _wider_variance(
     return wider
 
 
-def _over_classes(
-    model: Model, optimum: Optimum, places: Codes, had_rows: Flags, has_rows: Flags
-) -> tuple[Floats, Floats]:
-    """The old weights and their curvature, with an output for each class that there now is."""
-    mean = model.parameters
-    curvature = optimum.diagonal if optimum.hessian is None else np.diag(optimum.hessian)
-    curvature = np.reshape(np.asarray(curvature, float), mean.shape)
-    if mean.shape[1] == 1:  # the log odds, shared out between two classes
-        mean, curvature = np.hstack([-mean, mean]) / 2, np.hstack([curvature, curvature])
-    mean, curvature = mean[:, places], curvature[:, places]
-    # The old rows were not of a new class, so they hold its weights as they hold an average one's.
-    for array in (mean, curvature):
-        array[:, ~had_rows] = (
-            array[:, had_rows].mean(axis=1, keepdims=True) if had_rows.any() else 0
-        )
+def _over_classes(parameters: Floats, places: Codes, had_rows: Flags, has_rows: Flags) -> Floats:
+    """The old parameters, with an output for each class that there now is."""
+    if parameters.shape[1] == 1:  # the log odds, shared out between two classes
+        parameters = np.hstack([-parameters, parameters]) / 2
+    mean = parameters[:, places]
+    mean[:, ~had_rows] = mean[:, had_rows].mean(axis=1, keepdims=True) if had_rows.any() else 0
     mean[-1, ~has_rows] -= _NO_ROWS_YET
-    if len(places) > 2:
-        return mean, curvature
-    return mean[:, -1:] - mean[:, :1], curvature[:, :1]
+    return mean if len(places) > 2 else mean[:, -1:] - mean[:, :1]
 
 
-def _diagonal_prior(variance: Floats, mean: Floats, curvature: Floats, has_rows: Flags) -> Prior:
+def _diagonal(optimum: Optimum) -> Floats:
+    if optimum.hessian is None:
+        return np.asarray(optimum.diagonal, np.float64)
+    return np.diag(optimum.hessian).reshape(len(optimum.variance), -1).mean(axis=1, keepdims=True)
+
+
+def _skew(new_rows: Floats, all_rows: Floats) -> float:
+    """How many times their overall share the new rows' classes have among them: 1 for a fair mix.
+
+    Rows of a few classes all pull the same way, and the old model must hold that much harder.
+    """
+    shares, overall = new_rows / new_rows.sum(), all_rows / all_rows.sum()
+    return float(shares @ (shares / np.maximum(overall, 1e-300)))
+
+
+def _diagonal_prior(variance: Floats, mean: Floats, curvature: Floats) -> Prior:
     with np.errstate(divide="ignore"):
-        combined = 1 / (1 / variance + curvature)
-    # A free bias would run off for a class that the new rows lack.
-    combined[-1] = np.minimum(combined[-1], 1.0)
-    combined[-1, ~has_rows if len(has_rows) > 2 else has_rows.sum() < 2] = 0
+        combined = 1 / (1 / (_LOOSENING * variance) + curvature)
+    combined[-1] = min(combined[-1, 0], 1.0)  # a free bias runs off for a class without new rows
     return Prior(combined, mean)

@@ -18,6 +18,7 @@ from obverse.training.held_out import HeldOut
 from obverse.training.settings import Settings
 
 _NEVER = 2.0  # a threshold that no probability reaches
+_IGNORED = "Held-out accuracy is that of the likeliest class."
 
 
 def decide(model: Model, data: Dataset, settings: Settings, held_out: HeldOut | None) -> Model:
@@ -92,7 +93,7 @@ def _review_notes(
     shares = good / np.maximum(given, 1e-300)
     short = [place for place in np.argsort(shares) if given[place] and shares[place] < wanted]
     if short:
-        worst = ", ".join(f"{spelled(classes[one])} {shares[one]:.0%}" for one in short[:5])
+        worst = ", ".join(f"{spelled(classes[one])} {shares[one]:.1%}" for one in short[:5])
         rest = f" and {len(short) - 5} more" if len(short) > 5 else ""
         notes.append(f"Short of {100 * wanted:g}%: {worst}{rest}.")
     return notes
@@ -150,12 +151,13 @@ def _cost_notes(decision: Decision, classes: Classes) -> list[str]:
     if cost is None:
         return []
     if len(classes) > 2 or hit is None:
-        return ["Answers with the class whose expected cost is least."]
+        return [f"Answers with the class whose expected cost is least. {_IGNORED}"]
     miss = cost[hit, 1 - hit] - cost[hit, hit]
     false_alarm = cost[1 - hit, hit] - cost[1 - hit, 1 - hit]
     if min(miss, false_alarm) <= 0:
         raise SettingError("Each mistake must cost more than the right answer does. Check `cost`.")
+    least = false_alarm / (miss + false_alarm)
     return [
-        f'Answers "{spelled(classes[hit])}" above probability '
-        f"{false_alarm / (miss + false_alarm):.3f}: missing one costs {miss:g}, and a false alarm {false_alarm:g}."
+        f'Answers "{spelled(classes[hit])}" above probability {least:.3f}: missing one costs '
+        f"{miss:g}, and a false alarm {false_alarm:g}. {_IGNORED}"
     ]
