@@ -19,7 +19,7 @@ def parameters(model):
     ]
 
 
-@pytest.mark.parametrize("name", [name for name in FAMILIES if FAMILIES[name].is_exponential])
+@pytest.mark.parametrize("name", [name for name in FAMILIES if name not in ("kde", "embedding")])
 def test_refitting_on_many_samples_recovers_the_parameters(name):
     y = np.arange(600) % 2
     x = 1 + np.random.default_rng(0).binomial(3, 0.3 + 0.3 * y[:, None], (600, 2))

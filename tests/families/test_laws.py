@@ -14,7 +14,8 @@ from obverse.text.grams import Grams
 from obverse.training.dataset import dataset_from
 
 ROWS = 300
-every_family = pytest.mark.parametrize("name", FAMILIES)
+# An embedding comes with an encoder instead of by name, and its laws are in test_embedding.py.
+every_family = pytest.mark.parametrize("name", [name for name in FAMILIES if name != "embedding"])
 
 
 def data_for(name):

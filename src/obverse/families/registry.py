@@ -16,6 +16,7 @@ _HOMES = (
     "categorical:Categorical",
     "text:Text",
     "kde:KernelDensity",
+    "embedding:Embedding",
 )
 FAMILIES: dict[str, type[Family[Any]]] = {
     family.name: family for family in (resolve_name(f"obverse.families.{home}") for home in _HOMES)

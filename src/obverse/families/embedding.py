@@ -1,0 +1,59 @@
+"""A text's pretrained embedding: Gaussian in each dimension, with one variance for all classes."""
+
+from dataclasses import dataclass
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from obverse.arrays import Floats
+from obverse.errors import SettingError
+from obverse.families.family import Bagging, Draws, Family, Smoothing
+from obverse.families.gaussian import SharedGaussian
+from obverse.families.moments import Moments, gather_moments
+from obverse.features.embedding import Embedded
+from obverse.features.sentences import SentenceEncoder
+from obverse.tables.labels import Labelled
+from obverse.tables.table import Columns, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Embedding(Family[Moments]):
+    encoder: SentenceEncoder
+
+    name = "embedding"
+    holds = "text"
+
+    @classmethod
+    def over(cls, columns: Columns, table: Table, bagging: Bagging) -> list[Self]:
+        raise SettingError(
+            "The embedding family is not chosen by name. Give an encoder with --embed MODEL, "
+            "and every text column gets its embedding beside its words."
+        )
+
+    def gather(self, rows: Labelled) -> Moments:
+        texts = rows.table.texts(self.columns).to_pylist()
+        return gather_moments(self.encoder.vectors(texts, remember=True), rows)
+
+    def feature(self, totals: Moments, rows: float) -> Embedded:
+        pooled = totals.pooled()
+        blank_share = round(1 - float(pooled.count[0, 0]) / rows, 12)
+        return Embedded(self.columns, self.encoder, pooled.mean[:, 0], blank_share)
+
+    def weights(self, totals: Moments, smoothing: Smoothing) -> tuple[Floats, Floats]:
+        weights, log_normalizer = self._dimensions.weights(totals, smoothing)
+        # The dimensions are blank all together, so one term gives back the A of them all.
+        return np.vstack([weights[: self.encoder.width], log_normalizer]), log_normalizer
+
+    def parameters(self, totals: Moments, smoothing: Smoothing) -> dict[str, Floats]:
+        return self._dimensions.parameters(totals, smoothing)
+
+    def draw(self, totals: Moments, smoothing: Smoothing, draws: Draws) -> list[NDArray[Any]]:
+        raise SettingError(
+            f"{self.columns.name(0)!r} has an embedding, and no text can be made from a vector. "
+            "Train without --embed to draw rows."
+        )
+
+    @property
+    def _dimensions(self) -> SharedGaussian:
+        return SharedGaussian(Columns(np.arange(self.encoder.width)))

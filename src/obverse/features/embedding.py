@@ -1,0 +1,59 @@
+"""φ for a text as a pretrained encoder sees it: its vector less a centre, and whether it is blank."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from obverse.arrays import Flags, Floats, Indices
+from obverse.blocks.block import Part
+from obverse.blocks.dense import Dense
+from obverse.blocks.sparse import Sparse
+from obverse.features.feature import Feature, require_length
+from obverse.features.sentences import SentenceEncoder
+from obverse.tables.table import Surprises, Table
+
+
+@dataclass(frozen=True, eq=False)
+class Embedded(Feature):
+    encoder: SentenceEncoder
+    centre: Floats
+    blank_share: float
+
+    def __post_init__(self) -> None:
+        if len(self.columns) != 1:
+            raise ValueError("each text column has an embedding of its own")
+        require_length(self.encoder.width, centre=self.centre)
+
+    @property
+    def width(self) -> int:
+        return self.encoder.width + 1
+
+    @property
+    def is_straight(self) -> bool:
+        return False
+
+    def encode(self, table: Table, surprises: Surprises) -> tuple[Part, ...]:
+        vectors = self.encoder.vectors(table.texts(self.columns).to_pylist())
+        blank = np.isnan(vectors[:, 0])
+        starts, blanks = np.concatenate([[0], blank.cumsum()]), int(blank.sum())
+        indicator = Sparse(starts, np.zeros(blanks, np.int32), np.ones(blanks), 1)
+        return Dense(vectors, self.centre), indicator
+
+    def terms(self) -> list[str]:
+        name = self.columns.name(0)
+        return [f"{name}: embedding {at}" for at in range(self.encoder.width)] + [
+            f"{name} is blank"
+        ]
+
+    def owners(self) -> Indices:
+        return np.zeros(self.width, np.int64)
+
+    def average(self) -> Floats:
+        return np.append(np.zeros(self.encoder.width), self.blank_share)
+
+    def shown(self) -> Flags:
+        return np.append(np.ones(self.encoder.width, bool), self.blank_share > 0)
+
+    def uncentre(self, weights: Floats) -> tuple[Floats, Floats]:
+        constant = -self.centre @ weights[:-1]
+        return np.vstack([weights[:-1], weights[-1] - constant]), constant

@@ -1,0 +1,140 @@
+"""The files of a pretrained encoder, in a folder or on Hugging Face, at one exact revision."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Any
+
+from obverse.errors import ModelFileError, SettingError, import_extra, notice
+
+TOKENIZER = "tokenizer.json"
+POOLING = "1_Pooling/config.json"
+SENTENCE_SETTINGS = "sentence_bert_config.json"
+CHECKSUM = "sha256:"  # begins the revision of a folder
+
+_GRAPHS = ("onnx/model.onnx", "model.onnx")
+_WEIGHTS = tuple(f"{graph}_data" for graph in _GRAPHS)  # a large graph keeps them beside it
+_NEEDED = f"{TOKENIZER} and {' or '.join(_GRAPHS)}"
+
+
+def newest(name: str) -> tuple[str, str, Path]:
+    """The full name, revision and folder of the encoder that a user asks for."""
+    if (folder := Path(name).expanduser()).is_dir():
+        _require_files(name, folder)
+        return str(folder.resolve()), _checksum(folder), folder
+    hub, revision = import_extra("huggingface_hub", "embed"), None
+    try:
+        revision = hub.model_info(name).sha
+    except Exception as error:  # the hub's HTTP library, and so its errors, differ by version
+        if not (cached := _cached(name, revision)):
+            raise SettingError(
+                f"embed is {name!r}, which is no folder and cannot be had from Hugging Face: "
+                f"{_first_line(error)} Check the name and the connection."
+            ) from error
+        return name, cached.name, cached
+    with _downloading(name, revision, SettingError):
+        folder = _snapshot(name, None)  # by its branch, under which it is found again offline
+    _require_files(name, folder)
+    return name, folder.name, folder
+
+
+def pinned(name: str, revision: str) -> Path:
+    """The folder of the very encoder that a model was trained with."""
+    if revision.startswith(CHECKSUM):
+        return _same_folder(Path(name), revision)
+    if cached := _cached(name, revision):
+        return cached
+    with _downloading(name, revision, ModelFileError):
+        folder = _snapshot(name, revision)
+    _require_files(name, folder)
+    return folder
+
+
+def graph_in(folder: Path) -> Path | None:
+    return next((folder / graph for graph in _GRAPHS if (folder / graph).is_file()), None)
+
+
+def settings_in(path: Path) -> dict[str, Any]:
+    """A JSON file's contents, or nothing if the encoder comes without it."""
+    if not path.is_file():
+        return {}
+    with suppress(ValueError):
+        if isinstance(found := json.loads(path.read_bytes()), dict):
+            return found
+    raise SettingError(f"{path} is not a JSON object. Fetch the encoder again.")
+
+
+def _same_folder(trained_at: Path, revision: str) -> Path:
+    """A model that has moved to another machine finds its encoder in the working directory."""
+    folders = [one for one in (trained_at, Path(trained_at.name)) if _is_complete(one)]
+    for folder in folders:
+        if _checksum(folder) == revision:
+            return folder
+    raise ModelFileError(
+        f"The model's encoder, {trained_at}, {'has changed' if folders else 'is not there'}. Put "
+        "the folder as it was in training there or in the working directory, or train again."
+    )
+
+
+def _checksum(folder: Path) -> str:
+    whole = hashlib.sha256()
+    for path in (folder / name for name in (TOKENIZER, *_GRAPHS, *_WEIGHTS)):
+        if path.is_file():
+            with path.open("rb") as stream:
+                whole.update(hashlib.file_digest(stream, "sha256").digest())
+    return CHECKSUM + whole.hexdigest()
+
+
+def _cached(name: str, revision: str | None) -> Path | None:
+    hub = import_extra("huggingface_hub", "embed")
+    with suppress(ValueError):  # a name that no repository can have
+        found = hub.try_to_load_from_cache(name, TOKENIZER, revision=revision)
+        if isinstance(found, str) and _is_complete(folder := Path(found).parent):
+            return folder
+    return None
+
+
+def _snapshot(name: str, revision: str | None) -> Path:
+    wanted = [TOKENIZER, POOLING, SENTENCE_SETTINGS, *_GRAPHS, *_WEIGHTS]
+    hub = import_extra("huggingface_hub", "embed")
+    return Path(hub.snapshot_download(name, revision=revision, allow_patterns=wanted))
+
+
+@contextmanager
+def _downloading(name: str, revision: str, failure: type[Exception]) -> Iterator[None]:
+    """Says so beforehand, and afterwards why it failed."""
+    which = f"the encoder {name} at revision {revision[:12]} from Hugging Face"
+    utilities = import_extra("huggingface_hub.utils", "embed")
+    quieten = bool(_cached(name, revision)) and not utilities.are_progress_bars_disabled()
+    if not _cached(name, revision):
+        notice(f"Downloading {which}.")
+    try:
+        if quieten:  # or the hub would draw a bar for fetching nothing
+            utilities.disable_progress_bars()
+        yield
+    except Exception as error:
+        raise failure(
+            f"Could not get {which}: {_first_line(error)} "
+            "Connect, or copy Hugging Face's cache from a machine that has the encoder."
+        ) from error
+    finally:
+        if quieten:
+            utilities.enable_progress_bars()
+
+
+def _is_complete(folder: Path) -> bool:
+    return (folder / TOKENIZER).is_file() and graph_in(folder) is not None
+
+
+def _require_files(name: str, folder: Path) -> None:
+    if not _is_complete(folder):
+        raise SettingError(
+            f"The encoder {name!r} needs {_NEEDED}. "
+            "Give one that was exported to ONNX, such as Xenova/all-MiniLM-L6-v2."
+        )
+
+
+def _first_line(error: Exception) -> str:
+    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(". ") + "."
