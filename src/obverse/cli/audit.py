@@ -21,14 +21,20 @@ def audit(
     reading: "ReadOptions",
     output: Annotated[
         Path | None,
-        Option("--output", "-o", help="Write every suspect row here, as .csv or .xlsx."),
+        Option(
+            "--output", "-o", metavar="FILE", help="Write every suspect row here, as .csv or .xlsx."
+        ),
     ] = None,
     raw: Raw = False,
-    seed: Annotated[int, Option(help="Seeds the held-out folds.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the held-out folds.")] = 0,
     n_jobs: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Find the rows whose label is probably wrong."""
+    """Find the rows whose label is probably wrong.
+
+    \b
+    obverse audit tickets.csv --target team -o suspects.xlsx
+    """
     from dataclasses import fields
 
     import pyarrow as pa
@@ -43,7 +49,7 @@ def audit(
     check_output(output, files.paths)
     schema, family, roles = columns.decide(files)
     settings = BlendSettings(family=family, n_jobs=n_jobs, random_state=seed)
-    found = audit_of(dataset_from_files(files, schema, **roles), settings)
+    found = audit_of(dataset_from_files(files, schema, None, **roles), settings)
     if output:
         names = [field.name for field in fields(Suspect)]
         cells = {name: [getattr(one, name) for one in found.suspects] for name in names}

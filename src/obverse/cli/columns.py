@@ -1,12 +1,13 @@
 """The options that say what each column of the training data is for."""
 
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, Annotated
+from functools import partial
+from typing import TYPE_CHECKING, Annotated, NoReturn
 
 from typer import Option
 
-from obverse.cli.options import Target, pairs
-from obverse.errors import SettingError
+from obverse.cli.options import Family, Ignore, Target, pairs
+from obverse.errors import SettingError, listed
 
 if TYPE_CHECKING:
     from obverse.families.choice import FamilyChoice
@@ -14,24 +15,17 @@ if TYPE_CHECKING:
     from obverse.tables.files import Files
     from obverse.tables.schema import Schema
 
+_role = partial(Option, metavar="COLUMN", rich_help_panel="Columns")
+
 
 @dataclass(frozen=True)
 class ColumnOptions:
     target: Target = None
-    family: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN=NAME", help="A column's family. NAME alone is for all columns."),
-    ] = None
-    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out.")] = None
-    sample_weight: Annotated[
-        str | None, Option(metavar="COLUMN", help="How many rows each row stands for.")
-    ] = None
-    groups: Annotated[
-        str | None, Option(metavar="COLUMN", help="Hold out rows of one group together.")
-    ] = None
-    order: Annotated[
-        str | None, Option(metavar="COLUMN", help="Hold out only rows later than those fitted.")
-    ] = None
+    family: Family = None
+    ignore: Ignore = None
+    sample_weight: Annotated[str | None, _role(help="How many rows each row stands for.")] = None
+    groups: Annotated[str | None, _role(help="Hold out rows of one group together.")] = None
+    order: Annotated[str | None, _role(help="Hold out only rows later than those fitted.")] = None
 
     def decide(self, files: "Files") -> tuple["Schema", "FamilyChoice", dict[str, str]]:
         """The files' schema, the `family` setting, and the columns with a role by that role."""
@@ -47,6 +41,8 @@ class ColumnOptions:
         if self.sample_weight:
             kinds[self.sample_weight] = "number"
         schema = files.decide(self.target, {name: kind for name, kind in kinds.items() if kind})
+        if schema.target is None:
+            _ask_for_target(files, schema)
         given = {"weight": self.sample_weight, "groups": self.groups, "order": self.order}
         roles = {role: schema.resolve(column) for role, column in given.items() if column}
         chosen = {schema.resolve(one): name for one, name in by_column.items() if name != IGNORE}
@@ -63,7 +59,14 @@ _KINDS = {"text": "string", "number": "number", "ignore": "ignore"}
 
 def labelled_schema(model: "Model", files: "Files", target: str | None) -> "Schema":
     """How to read labelled files for a model, which if trained in Python knows no target."""
-    target = target or model.schema.target or files.decide(None).target
-    if target is None:
-        raise SettingError(f"Say which column of {files.name} holds the labels, with --target.")
+    if not (target := target or model.schema.target):
+        found = files.decide(None)
+        target = found.target or _ask_for_target(files, found)
     return replace(model.schema, target=target)
+
+
+def _ask_for_target(files: "Files", schema: "Schema") -> NoReturn:
+    raise SettingError(
+        f"Say which column of {files.name} holds the labels, with --target. "
+        f"It has {listed(schema.layout, most=30)}."
+    )

@@ -6,7 +6,16 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from obverse.cli.columns import ColumnOptions
-from obverse.cli.options import Data, Json, Target, Threads, check_output, with_options
+from obverse.cli.options import (
+    Data,
+    Family,
+    Ignore,
+    Json,
+    Target,
+    Threads,
+    check_output,
+    with_options,
+)
 from obverse.cli.reading import reading_options
 from obverse.cli.terminal import say, show
 from obverse.errors import SettingError
@@ -20,19 +29,19 @@ def compare(
     data: Data,
     reading: "ReadOptions",
     target: Target = None,
-    family: Annotated[
-        list[str] | None,
-        Option(metavar="COLUMN=NAME", help="A column's family. NAME alone is for all columns."),
-    ] = None,
-    ignore: Annotated[list[str] | None, Option(metavar="COLUMN", help="Leave it out.")] = None,
+    family: Family = None,
+    ignore: Ignore = None,
     C: Annotated[
         float, Option("--C", metavar="N|inf", help="The variance of logistic regression's prior.")
     ] = 1.0,
-    alpha: Annotated[float, Option(help="What naive Bayes adds to every count.")] = 1.0,
+    alpha: Annotated[
+        float, Option(metavar="N", help="What naive Bayes adds to every count.")
+    ] = 1.0,
     repeats: Annotated[
-        int | None, Option(help="Shuffled splits to average.", show_default="up to 100")
+        int | None,
+        Option(metavar="N", help="Shuffled splits to average.", show_default="up to 100"),
     ] = None,
-    seed: Annotated[int, Option(help="Seeds the splits.")] = 0,
+    seed: Annotated[int, Option(metavar="N", help="Seeds the splits.")] = 0,
     simulate: Annotated[
         bool, Option("--simulate", help="Compare on rows drawn from naive Bayes as well.")
     ] = False,
@@ -46,7 +55,11 @@ def compare(
     n_jobs: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Show which of naive Bayes and logistic regression is better, on how many rows."""
+    """Race naive Bayes against logistic regression as rows are added.
+
+    \b
+    obverse compare churn.csv --target churned --plot curves.png
+    """
     from obverse.analysis import comparison
     from obverse.blocks.threads import limit_threads
     from obverse.tables.files import Files

@@ -26,10 +26,18 @@ def explain(
     row: Annotated[
         int | None, Option(metavar="N", min=1, help="Which row of DATA; the first is 1.")
     ] = None,
-    text: Annotated[str | None, Option(help="A text to explain, in place of DATA.")] = None,
+    text: Annotated[
+        str | None, Option("--text", metavar="TEXT", help="A text to explain, in place of DATA.")
+    ] = None,
     as_json: Json = False,
 ) -> None:
-    """Show what a model has learned, or why it gives one row or text its answer."""
+    """Show what a model has learned, or why it gives an answer.
+
+    \b
+    obverse explain team.obv
+    obverse explain team.obv --text "I was charged twice"
+    obverse explain team.obv new.csv --row 2
+    """
     from obverse.analysis.answers import text_table
     from obverse.analysis.explanation import explain_model, explain_table
     from obverse.model.model import load

@@ -12,7 +12,7 @@ from obverse.cli.terminal import say
 def export(
     model_path: ModelPath,
     to: Annotated[str, Option(metavar="sql|onnx", help="What to write.")],
-    output: Annotated[Path, Option("--output", "-o", help="The file to write.")],
+    output: Annotated[Path, Option("--output", "-o", metavar="FILE", help="The file to write.")],
     dialect: Annotated[
         str, Option(metavar="sqlite|duckdb|postgresql", help="sql: the database.")
     ] = "sqlite",
@@ -24,7 +24,12 @@ def export(
         list[str] | None, Option(metavar="COLUMN", help="sql: copy it through.")
     ] = None,
 ) -> None:
-    """Write a model of a table as one SQL query or an ONNX graph."""
+    """Write a model of a table as one SQL query or an ONNX graph.
+
+    \b
+    obverse export churn.obv --to sql --table customers --keep id -o churn.sql
+    obverse export churn.obv --to onnx -o churn.onnx
+    """
     from obverse.exporters import targets
     from obverse.model.model import load
 

@@ -11,10 +11,16 @@ from obverse.cli.terminal import show
 
 def merge(
     models: Annotated[list[Path], Argument(metavar="MODEL...", help="Naive Bayes model files.")],
-    output: Annotated[Path, Option("--output", "-o", help="The model file to write.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The model file to write.")
+    ],
     as_json: Json = False,
 ) -> None:
-    """Join naive Bayes models that were trained apart."""
+    """Join naive Bayes models that were trained apart.
+
+    \b
+    obverse merge north.obv south.obv -o all.obv
+    """
     from obverse.analysis.summary import summary_of
     from obverse.model.model import load
     from obverse.training import merging

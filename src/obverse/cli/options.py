@@ -18,9 +18,24 @@ Data = Annotated[
     Argument(metavar="DATA...", help="Files, a folder of classes, or - for standard input."),
 ]
 Target = Annotated[str | None, Option(metavar="COLUMN", help="The column that holds the labels.")]
+Family = Annotated[
+    list[str] | None,
+    Option(
+        metavar="COLUMN=NAME",
+        help="Override a guess, as with text, categorical, gaussian or poisson. "
+        "NAME alone is for all columns. Repeatable.",
+        rich_help_panel="Columns",
+    ),
+]
+Ignore = Annotated[
+    list[str] | None,
+    Option(metavar="COLUMN", help="Leave it out. Repeatable.", rich_help_panel="Columns"),
+]
 Json = Annotated[bool, Option("--json", help="Print the result as JSON.")]
 Raw = Annotated[bool, Option("--raw", help="Leave cells that a spreadsheet would run as they are.")]
-Threads = Annotated[int | None, Option(help="Threads to use.", show_default="every core")]
+Threads = Annotated[
+    int | None, Option(metavar="N", help="Threads to use.", show_default="every core")
+]
 
 
 def with_options(**groups: Callable[..., Any]) -> Callable[[Command], Command]:
@@ -56,11 +71,14 @@ def pairs(given: Iterable[str], flag: str, shape: str, *, last: bool = True) -> 
     return {name: value for name, _, value in split}
 
 
-def numbers_by_class(given: Iterable[str], flag: str) -> dict[str, float]:
-    try:
-        return {label: float(value) for label, value in pairs(given, flag, "CLASS=NUMBER").items()}
-    except ValueError:
-        raise SettingError(f"{flag} takes CLASS=NUMBER, once for each class.") from None
+def numbers_by_name(given: Iterable[str], flag: str, shape: str) -> dict[str, float]:
+    numbers = {}
+    for name, value in pairs(given, flag, shape).items():
+        try:
+            numbers[name] = float(value)
+        except ValueError:
+            raise SettingError(f"{flag} takes {shape}, and {value!r} is not a number.") from None
+    return numbers
 
 
 def check_output(output: Path | None, inputs: Iterable[str | Path]) -> None:

@@ -15,15 +15,22 @@ def sample(
         str | None,
         Option("--class", metavar="LABEL", help="The class to draw.", show_default="all, by share"),
     ] = None,
-    n: Annotated[int, Option("-n", help="How many rows.")] = 10,
-    seed: Annotated[int, Option(help="The same seed gives the same rows.")] = 0,
+    n: Annotated[int, Option("-n", metavar="N", help="How many rows.")] = 10,
+    seed: Annotated[int, Option(metavar="N", help="The same seed gives the same rows.")] = 0,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="Write .csv, .jsonl, .parquet or .xlsx here.")
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="Write .csv, .jsonl, .parquet or .xlsx here."
+        ),
     ] = None,
     raw: Raw = False,
     as_json: Annotated[bool, Option("--json", help="Write JSON Lines rather than CSV.")] = False,
 ) -> None:
-    """Make up rows from a naive Bayes model."""
+    """Make up rows from a naive Bayes model.
+
+    \b
+    obverse sample bayes.obv --class billing -n 3
+    """
     from obverse.analysis import sampling
     from obverse.model.model import load
     from obverse.tables.writing import write_rows

@@ -1,6 +1,6 @@
 """The option that tells a model that the classes' shares have changed."""
 
-from obverse.cli.options import numbers_by_class
+from obverse.cli.options import numbers_by_name
 from obverse.errors import SettingError, notice
 from obverse.model.model import Model
 from obverse.tables.files import Files
@@ -10,7 +10,7 @@ from obverse.training.from_files import table_from_files
 
 def with_shares(model: Model, given: list[str], files: Files | None) -> Model:
     if given != ["estimate"]:
-        return model.with_class_prior(numbers_by_class(given, "--class-prior"))
+        return model.with_class_prior(numbers_by_name(given, "--class-prior", "CLASS=SHARE"))
     if files is None or any(source.live for source in files.sources):
         raise SettingError("--class-prior estimate reads the rows twice, so it needs a file.")
     shares = model.estimate_class_prior(table_from_files(files, model.schema)[0])

@@ -19,10 +19,21 @@ if TYPE_CHECKING:
 def update(
     model_path: ModelPath,
     reading: "ReadOptions",
-    add: Annotated[list[str] | None, Option(metavar="DATA", help="Rows to learn.")] = None,
-    forget: Annotated[list[str] | None, Option(metavar="DATA", help="Rows to unlearn.")] = None,
+    add: Annotated[
+        list[str] | None, Option(metavar="DATA", help="Labelled rows to learn. Repeatable.")
+    ] = None,
+    forget: Annotated[
+        list[str] | None, Option(metavar="DATA", help="Labelled rows to unlearn. Repeatable.")
+    ] = None,
     output: Annotated[
-        Path | None, Option("--output", "-o", help="The model file to write.", show_default="MODEL")
+        Path | None,
+        Option(
+            "--output",
+            "-o",
+            metavar="FILE",
+            help="The model file to write.",
+            show_default="replace MODEL",
+        ),
     ] = None,
     target: Target = None,
     sample_weight: Annotated[
@@ -31,7 +42,12 @@ def update(
     n_jobs: Threads = None,
     as_json: Json = False,
 ) -> None:
-    """Add rows to a model, or make naive Bayes forget some."""
+    """Add rows to a model, or make naive Bayes forget some.
+
+    \b
+    obverse update team.obv --add next-week.csv
+    obverse update bayes.obv --forget withdrawn.csv -o cleaned.obv
+    """
     from dataclasses import replace
 
     from obverse.analysis.summary import summary_of
