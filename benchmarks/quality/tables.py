@@ -51,7 +51,7 @@ def published() -> list[Row]:
             for model in (NaiveBayes(ngrams=2, binary=True), Classifier())
         ]
         figures[name] = naive, ours[0], nbsvm, ours[1]
-    formats = dict.fromkeys(["MNB-bi, %", "NaiveBayes, %", "NBSVM-bi, %", "blend, %"], ".1f")
+    formats = dict.fromkeys(["MNB-bi, %", "NaiveBayes, %", "NBSVM-bi, %", "blend, %"], ".2f")
     return _rows(figures | {"mean": np.mean(list(figures.values()), axis=0)}, formats)
 
 

@@ -10,7 +10,7 @@ from obverse import LogisticRegression, NaiveBayes, ObverseError
 from obverse.metrics import log_loss
 from obverse.training.dataset import dataset_from
 from obverse.training.held_out import Trial
-from obverse.training.mixing import PULL, mixing_weights
+from obverse.training.mixing import PULL, USUAL_TOTAL, mixing_weights
 from obverse.training.settings import BlendSettings, LogisticSettings, NaiveBayesSettings
 from obverse.training.train import held_out_predictions
 
@@ -40,7 +40,7 @@ def trial_of(amounts, rows=400, classes=4):
 
 @pytest.mark.parametrize("truth", [[0.5, 1, 0.1], [2, -1, 0.5], [0.01], [-1, -1]])
 def test_mixing_finds_what_scipy_finds(truth):
-    trial, usual = trial_of(truth), np.full(len(truth), 1 / (len(truth) + 1))
+    trial, usual = trial_of(truth), np.full(len(truth), USUAL_TOTAL / len(truth))
 
     def objective(amounts):
         logs = log_softmax(np.tensordot(amounts, trial.evidence, 1), axis=1)

@@ -4,8 +4,8 @@ The amounts a ≥ 0 minimise, over held-out rows,
 
     Σ −log softmax(baseline + Σ_m a_m · evidence_m)_y  +  PULL · ‖a − usual‖²
 
-which is convex. The usual amounts are equal, with the baseline counted as a member too.
-The pull matters only where there are too few rows to overrule it.
+which is convex. The pull matters only where there are too few rows to overrule it. The usual
+amounts are equal and small, since false confidence costs more than false doubt.
 """
 
 from collections.abc import Sequence
@@ -18,6 +18,7 @@ from obverse.blocks.softmax import probabilities
 from obverse.training.held_out import Trial
 
 PULL = 5.0
+USUAL_TOTAL = 0.25
 _CLOSE = 1e-2  # in summed log loss, where a difference of 1 would hardly be evidence
 _NEGLIGIBLE = 5e-4  # of the objective
 _MOST_STEPS = 50
@@ -26,7 +27,7 @@ _MOST_STEPS = 50
 def mixing_weights(trial: Trial, costly: Sequence[int] = ()) -> Floats:
     """By Newton's method. Each `costly` member in turn is left out if it adds next to nothing."""
     members = len(trial.evidence)
-    usual = np.full(members, 1 / (members + 1))
+    usual = np.full(members, USUAL_TOTAL / members)
     if not trial.heeded.any():
         return usual
     # However rows are weighted, they tell only as much as that many rows can.
