@@ -67,6 +67,7 @@ def log_densities(family, x, y):
         "bernoulli": lambda group: stats.bernoulli(group.mean()).logpmf(x),
         "poisson": lambda group: stats.poisson(group.mean()).logpmf(x),
         "exponential": lambda group: stats.expon(scale=group.mean()).logpdf(x),
+        "gamma": lambda group: stats.gamma(*stats.gamma.fit(group, floc=0)).logpdf(x),
     }[family]
     return np.nan_to_num(np.column_stack([density(group) for group in groups]))
 
@@ -76,6 +77,7 @@ FAMILIES = {
     "again": "gaussian-shared",
     "visits": "poisson",
     "wait": "exponential",
+    "amount": "gamma",
     "member": "bernoulli",
     "plan": "categorical",
 }
@@ -85,7 +87,7 @@ FAMILIES = {
 @pytest.mark.parametrize("columns", [*([name] for name in FAMILIES), list(FAMILIES)], ids=str)
 def test_the_logistic_form_equals_bayes_rule_over_scipys_densities(mixed, columns, classes):
     X, y = mixed(800, classes)
-    X = X.assign(again=X["size"])[columns]
+    X = X.assign(again=X["size"], amount=X["wait"] + X["visits"])[columns]
     X = X.mask(np.random.default_rng(0).random(X.shape) < 0.05)
     prior = np.arange(1, classes + 1) / np.arange(1, classes + 1).sum()
     families = {name: FAMILIES[name] for name in columns}

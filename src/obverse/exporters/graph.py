@@ -61,7 +61,7 @@ class _Builder:
 
     def place(self, name: str, among: list[str]) -> str:
         """Where each string of an input is in a list, or else the list's length."""
-        table = {"keys_strings": among, "values_int64s": range(len(among))}
+        table: dict[str, Any] = {"keys_strings": among, "values_int64s": range(len(among))}
         strings = self.input(name, types.STRING)
         return self("LabelEncoder", strings, domain="ai.onnx.ml", default_int64=len(among), **table)
 

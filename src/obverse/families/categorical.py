@@ -44,7 +44,7 @@ class LevelCounts(Totals):
 
     def seen(self) -> "LevelCounts":
         """The levels that have rows, sorted, so that the order of the rows does not show."""
-        occurs = self.counts.any(axis=1)
+        occurs = np.abs(self.counts).sum(axis=1) > 0
         columns = zip(self.levels, self.spans(), strict=True)
         levels = tuple(
             tuple(sorted(compress(all_, occurs[span]), key=_order)) for all_, span in columns

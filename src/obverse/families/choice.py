@@ -48,7 +48,7 @@ def choose_families(
             continue
         has_it = np.array([one == name for one in names])
         groups.append((name, columns.take(np.flatnonzero(has_it & ~is_date))))
-        for date in np.flatnonzero(has_it & is_date):
+        for date in np.flatnonzero(has_it & is_date).tolist():
             groups += _date_groups(name, columns.take([date]), table)
     families = [
         family

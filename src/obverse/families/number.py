@@ -109,7 +109,8 @@ class NumberFamily(Family[Moments]):
         if not self.sparse:
             weights.append(normalizer)  # a blank's weight gives A back, so the column drops out
         varies = (pooled[0].variance > 0) | self.counts_rows
-        return np.vstack(np.where(varies, weights, 0)), np.where(varies, normalizer, 0).sum(axis=0)
+        stacked = np.vstack([np.where(varies, one, 0) for one in weights])
+        return stacked, np.where(varies, normalizer, 0).sum(axis=0)
 
     def parameters(self, totals: Moments, smoothing: Smoothing) -> dict[str, Floats]:
         with np.errstate(all="ignore"):

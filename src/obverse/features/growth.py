@@ -31,7 +31,10 @@ def _grown(old: Feature, new: Feature | None, share: float) -> tuple[Feature, In
     same = np.arange(old.width)
 
     def mixed(ours: Floats, at: Indices, theirs: Floats, to: Indices, width: int) -> Floats:
-        return np.bincount(np.r_[at, to], np.r_[(1 - share) * ours, share * theirs], width)
+        both = np.zeros(width)
+        both[at] += (1 - share) * ours
+        both[to] += share * theirs
+        return both
 
     if isinstance(old, Words) and isinstance(new, Words):
         vocabulary = old.vocabulary.union(new.vocabulary)

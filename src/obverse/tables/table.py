@@ -102,10 +102,10 @@ class Table(ABC):
     def _rows_per_piece(self) -> int: ...
 
     def take(self, rows: slice | Indices) -> Self:
-        numbers = self.row_numbers
+        numbers: Any = self.row_numbers
         if isinstance(numbers, range) and not isinstance(rows, slice):
-            return replace(self, row_numbers=numbers.start + rows, **self._cells(rows))
-        return replace(self, row_numbers=numbers[rows], **self._cells(rows))  # type: ignore[index]
+            numbers = np.arange(numbers.start, numbers.stop)
+        return replace(self, row_numbers=numbers[rows], **self._cells(rows))
 
     def cuts(self, most_rows: int | None = None) -> list[slice]:
         """Where to cut the rows into pieces of equal length. The data alone decides."""

@@ -68,8 +68,9 @@ def continued(model: Model, data: Dataset) -> Model:
     references = tuple(terms[list(old.references)].tolist())
     optimum = Optimum(variance, solution.converged, solution.losses, references, **bends)
     record = Record(class_rows, optimum=optimum, notes=(_NOTE,))
-    fitted = {"encoder": encoder, "parameters": solution.parameters, "record": record}
-    return carried_over(model, replace(model, classes_=data.classes, **fitted))
+    classes, parameters = data.classes, solution.parameters
+    fitted = replace(model, classes_=classes, encoder=encoder, parameters=parameters, record=record)
+    return carried_over(model, fitted)
 
 
 def untrained(data: Dataset, families: Families, settings: Settings) -> Model:

@@ -83,7 +83,7 @@ def _review_notes(
             "so every row will need review. Ask for less, or add rows."
         )
         return []
-    low, high = wilson_interval(answered @ right, total)
+    low, high = wilson_interval(float(answered @ right), total)
     notes = [
         f"Answers at probability {decision.review.threshold:.3f} or more: {answered.mean():.1%} of "
         f"held-out rows, {answered @ right / total:.1%} right "

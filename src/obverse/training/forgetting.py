@@ -50,6 +50,7 @@ def without(model: Model, removed: Statistics) -> Statistics:
 def _rest(family: Family[Any], before: Any, removed: Any, gone: Flags) -> Totals:
     """What is left of one family's totals. `gone` marks the classes that have no rows left."""
     name = family.columns.title
+    rest: Any
     if isinstance(family, NumberFamily):
         rest = _fewer_numbers(family, before, removed)
         counts, owners = rest.count, np.arange(len(rest.count)) % len(family.columns)

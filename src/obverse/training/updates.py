@@ -102,7 +102,7 @@ def _forget(model: Model, data: Dataset) -> Model:
     settings = _settings_of(model)
     data = _over(data, model.classes_).weighted(_known_weights(settings, model.classes_))
     rest = without(model, gather(model.families, data.shards))
-    kept = np.flatnonzero(rest.class_rows)
+    kept = np.flatnonzero(rest.class_rows).astype(np.int32)
     if len(kept) < 2:
         raise DataError("Forgetting these rows would leave fewer than two classes.")
     return rebuilt(model, rest.for_classes(kept), model.classes_[kept])
