@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 MOST_UNPACKED_BYTES = 64 << 30
 _NARROWER = ("u1", "<u2", "<i4", "<f4")
+_NUMBERS = {np.dtype(code).name: np.dtype(f"<{code}").str for code in "?bhiqBHIQefd"}
 
 
 class ArrayWriter:
@@ -47,20 +48,22 @@ def _narrowest(values: NDArray[Any]) -> NDArray[Any]:
 class ArrayReader:
     def __init__(self, index: list[dict[str, Any]], data: memoryview) -> None:
         self._data, self._at = data, 0
-        if sum(8 * math.prod(map(int, entry["shape"])) for entry in index) > MOST_UNPACKED_BYTES:
+        shapes = [entry["shape"] for entry in index]
+        if any(type(length) is not int or length < 0 for shape in shapes for length in shape):
+            raise ValueError("an array's shape is not of whole numbers")
+        if 8 * sum(map(math.prod, shapes)) > MOST_UNPACKED_BYTES:
             raise ValueError(f"it would unpack to over {MOST_UNPACKED_BYTES >> 30} GB")
         self._arrays = [self._unpack(**entry) for entry in index]
         if self._at != len(data):
             raise ValueError("its arrays do not fill it")
 
     def get(self, number: int) -> NDArray[Any]:
+        if type(number) is not int or not 0 <= number < len(self._arrays):
+            raise ValueError("it names an array that it lacks")
         return self._arrays[number]
 
     def _unpack(self, dtype: str, shape: list[int], stored: str, masked: bool) -> NDArray[Any]:
-        if (
-            any(np.dtype(name).kind not in "biuf" for name in (dtype, stored))
-            or min([1, *shape]) < 0
-        ):
+        if dtype not in _NUMBERS or stored not in _NUMBERS.values():
             raise ValueError("it holds an array that is not of numbers")
         size = math.prod(shape)
         with np.errstate(invalid="ignore", over="ignore"):

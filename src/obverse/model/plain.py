@@ -5,6 +5,7 @@ and each constructor checks its own arrays.
 """
 
 import dataclasses
+import inspect
 import math
 from collections.abc import Callable, Iterator
 from functools import cache
@@ -15,6 +16,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 GetArray = Callable[[int], NDArray[Any]]
+
+
+class UnknownPartError(Exception):
+    """A file names a class that no model of this release is made of, such as a later family."""
 
 
 def to_plain(value: Any, add_array: Callable[[NDArray[Any]], int]) -> Any:
@@ -52,7 +57,9 @@ def from_plain(hint: Any, plain: Any, get_array: GetArray) -> Any:
         }
     if hint is float and isinstance(plain, dict) and "$float" in plain:
         return float(plain["$float"])
-    if type(plain) is hint or (hint is float and type(plain) is int):
+    if hint is float and type(plain) is int:
+        return float(plain)
+    if type(plain) is hint:
         return plain
     if arguments and origin not in (tuple, dict) and isinstance(plain, dict):
         return _array(arguments[-1], plain, get_array)
@@ -75,9 +82,13 @@ def _instance(base: Any, plain: Any, get_array: GetArray) -> Any:
     name = plain.get("$type") if isinstance(plain, dict) else None
     kind = next((one for one in _descendants(base) if one.__name__ == name), None)
     if kind is None:
+        if isinstance(name, str) and inspect.isabstract(base):
+            raise UnknownPartError(f"the {base.__name__.lower()} {name[:40]!r}")
         raise TypeError(f"{str(name)[:40]} is not a {base.__name__}")
     hints = _hints(kind)
     fields = {key: item for key, item in plain.items() if key != "$type"}
+    if odd := fields.keys() ^ hints.keys():  # a default in place of a lost field would go unseen
+        raise ValueError(f"{name}.{min(odd)} is {'unknown' if min(odd) in fields else 'missing'}")
     return kind(**{key: from_plain(hints[key], item, get_array) for key, item in fields.items()})
 
 
@@ -89,7 +100,8 @@ def _descendants(base: type) -> Iterator[type]:
 
 @cache
 def _hints(kind: type) -> dict[str, Any]:
-    return get_type_hints(kind)
+    hints = get_type_hints(kind)
+    return {field.name: hints[field.name] for field in dataclasses.fields(kind)}
 
 
 def _array(element: Any, plain: dict[str, Any], get_array: GetArray) -> NDArray[Any]:

@@ -3,7 +3,7 @@
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 
 import pyarrow as pa
 import pyarrow.compute as pc
@@ -46,8 +46,21 @@ def _key(label: str) -> str:
     return re.sub(r"^\+(?=[0-9]+$)|(?<=\w)\.$", "", key)  # +1 is 1, and "spam." is "spam"
 
 
+def _value(label: str) -> float | None:
+    meaning = parse_cell(label, parse_number)
+    return next(iter(meaning.values.values())) if meaning else None
+
+
 def _is_number(label: str) -> bool:
-    return parse_cell(label, parse_number) is not None
+    return _value(label) is not None
+
+
+def in_order(labels: Iterable[str]) -> list[str]:
+    """By size if all are numbers, so that +1 follows -1 and 10 follows 2. Otherwise by spelling."""
+    spelled = sorted(labels)
+    if all(map(_is_number, spelled)):
+        return sorted(spelled, key=lambda label: _value(label) or 0)
+    return spelled
 
 
 def find_classes(counts: Mapping[str, int], keep_labels: bool) -> tuple[list[str], list[str]]:
@@ -55,7 +68,7 @@ def find_classes(counts: Mapping[str, int], keep_labels: bool) -> tuple[list[str
     filled = [label for label in counts if not is_blank(label)]
     labels = filled if filled and all(map(_is_number, filled)) else list(counts)
     if keep_labels:
-        return sorted(labels), []
+        return in_order(labels), []
     groups: dict[str, list[str]] = {}
     for label in sorted(labels, key=counts.__getitem__, reverse=True):
         groups.setdefault(_key(label), []).append(label)
@@ -75,7 +88,7 @@ def find_classes(counts: Mapping[str, int], keep_labels: bool) -> tuple[list[str
         notes.append(
             f"Kept {listed(doubtful)} as a class. An empty cell marks a row as unlabelled."
         )
-    return sorted(names), notes
+    return in_order(names), notes
 
 
 def check_count(labels: int, target: str, place: str) -> None:
@@ -92,8 +105,7 @@ def check_classes(classes: list[str], rows: int, target: str, place: str) -> Non
     if len(classes) <= _FEW_CLASSES / 2:
         return
     many, mostly_alone = len(classes) > _FEW_CLASSES, len(classes) > 0.8 * rows
-    meanings = [parse_cell(label, parse_number) for label in classes]
-    values = [next(iter(meaning.values.values())) for meaning in meanings if meaning]
+    values = [value for value in map(_value, classes) if value is not None]
     if len(values) < 0.9 * len(classes):
         looks_like = "an id or text" if many and mostly_alone else ""
     else:
