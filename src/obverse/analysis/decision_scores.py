@@ -7,7 +7,6 @@ import numpy as np
 
 from obverse.analysis.log_odds import class_names, figure
 from obverse.analysis.result import Grid, Section
-from obverse.errors import counted
 from obverse.metrics import wilson_interval
 from obverse.model.model import Model
 
@@ -38,20 +37,18 @@ class ReviewScore:
         if self.precision is None:
             return [f"Every row needs review: none is sure enough for a precision of {target}."]
         headline = (
-            f"{self.coverage:.1%} answered without review ({counted(self.answered, 'row')}), and "
-            f"{self.precision:.1%} of those right (95% interval {spelled_interval(self.interval)}). "
-            f"The aim is {target}."
+            f"{self.coverage:.1%} answered without review, and {self.precision:.1%} of those right "
+            f"(95% interval {spelled_interval(self.interval)}). The aim is {target}."
         )
-        if not self.short:
+        if not (shown := self.short[:_SHOWN]):
             return [headline]
         rows = [
             (one.label, f"{one.answered:,}", f"{one.precision:.1%}", spelled_interval(one.interval))
-            for one in self.short[:_SHOWN]
+            for one in shown
         ]
-        title = f"short of {target}" + f" ({_SHOWN} of {len(self.short):,})" * (
-            len(self.short) > _SHOWN
-        )
-        return [headline, Grid((title, "answered", "right", "95% interval"), rows, "<>>>")]
+        some = f"{_SHOWN} of {len(self.short):,} " * (shown != self.short)
+        title = f"{some}answers short of {target}"
+        return [headline, Grid((title, "given", "right", "95% interval"), rows, "<>>>")]
 
 
 @dataclass(frozen=True)

@@ -88,10 +88,12 @@ def _as_html(section: Section) -> str:
 
     def line(tag: str, cells: Sequence[str]) -> str:
         sides = ("left" if side == "<" else "right" for side in section.align)
-        return "".join(
+        spelled = (
             f'<{tag} style="text-align:{side}">{html.escape(inert(cell))}</{tag}>'
             for cell, side in zip(cells, sides, strict=True)
         )
+        return f"<tr>{''.join(spelled)}</tr>"
 
-    rows = [line("th", section.header), *(line("td", row) for row in section.rows)]
-    return f'<table class="tex2jax_ignore mathjax_ignore"><tr>{"</tr><tr>".join(rows)}</tr></table>'
+    head = f"<thead>{line('th', section.header)}</thead>" * any(section.header)
+    body = "".join(line("td", row) for row in section.rows)
+    return f'<table class="tex2jax_ignore mathjax_ignore">{head}<tbody>{body}</tbody></table>'

@@ -50,7 +50,7 @@ def _above_each_threshold(scores: Floats, hits: Flags) -> tuple[Indices, Indices
     order = np.argsort(-scores, kind="stable")
     ranked = scores[order]
     ends = np.flatnonzero(np.append(ranked[1:] < ranked[:-1], True))
-    return ends + 1, np.cumsum(hits[order])[ends]
+    return ends + 1, np.cumsum(hits[order], dtype=np.int64)[ends]
 
 
 def _thinned(progress: Floats) -> Indices:

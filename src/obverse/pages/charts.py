@@ -28,10 +28,10 @@ class Scale:
     def ticks(self) -> list[tuple[float, str]]:
         step = _round_step((self.high - self.low) / self.most_steps)
         first, last = math.ceil(self.low / step - 1e-9), math.floor(self.high / step + 1e-9)
-        values = [step * multiple for multiple in range(first, last + 1)]
+        values = [step * multiple for multiple in range(first, max(first, last) + 1)]
         labels = [self.spell(one) if self.spell else _short(one, step) for one in values]
-        if max(map(len, labels)) > 8:  # long labels would collide
-            values, labels = values[:: max(1, last - first)], labels[:: max(1, last - first)]
+        if max(map(len, labels)) > 6:  # long labels would collide
+            values, labels = [values[0], values[-1]], [labels[0], labels[-1]]
         return list(zip(map(self, values), labels, strict=True))
 
 

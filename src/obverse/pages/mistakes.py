@@ -13,7 +13,7 @@ from obverse.errors import ObverseWarning
 from obverse.model.model import Model
 from obverse.tables.table import Table
 
-_MOST_MISTAKES = 12
+_MOST_MISTAKES = 10
 _MOST_REASONS = 5
 _MOST_CHARACTERS = 500
 
@@ -59,14 +59,18 @@ def worst_mistakes(model: Model, table: Table, trial: Trial) -> list[Mistake]:
 def _worst_rows(model: Model, trial: Trial) -> Indices:
     """The wrong answers that were surest, or that wasted most if mistakes have costs.
 
-    A class that the model never saw is left out: no word explains such a mistake.
+    Each confusion gets its turn before any gets a second, or one would fill the list. A class that
+    the model never saw is left out: no word explains such a mistake.
     """
     rows = np.flatnonzero((trial.answers != trial.truths) & trial.known)
     truths, answers = trial.truths[rows], trial.answers[rows]
     harm = trial.probabilities[rows, answers]
     if (cost := model.decision.cost) is not None:
         harm = harm * (cost[truths, answers] - cost[truths, truths])
-    return rows[np.lexsort((trial.probabilities[rows, truths], -harm))[:_MOST_MISTAKES]]
+    confusions = truths * len(trial.names) + answers
+    order = np.lexsort((trial.probabilities[rows, truths], -harm, confusions))
+    turns = np.arange(len(order)) - confusions[order].searchsorted(confusions[order])
+    return rows[order[np.lexsort((-harm[order], turns))[:_MOST_MISTAKES]]]
 
 
 def _main_columns(row: ExplainedRow) -> list[Reason]:

@@ -1,6 +1,7 @@
 """One HTML file that says how well a model does, and why. It has no scripts and fetches nothing."""
 
 import os
+from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +23,7 @@ from obverse.model.model import Model, as_model
 from obverse.pages.mistakes import worst_mistakes
 from obverse.pages.panels import panels
 from obverse.pages.trust import coverage_chart, reliability_chart, roc_chart
+from obverse.tables.date_parts import TREND
 from obverse.tables.table import Table
 
 
@@ -70,6 +72,7 @@ def _looks_like_training(model: Model, trial: Trial) -> bool:
     return np.array_equal(np.bincount(trial.truths), model.record.class_rows)
 
 
+@cache
 def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader("obverse.pages"),
@@ -85,6 +88,7 @@ def _environment() -> Environment:
         "figure": figure,
         "interval": spelled_interval,
         "percent": percent,
+        "plain_title": lambda column: column.removesuffix(f" ({TREND})"),
         "signed": signed,
         "whole": "{:,.0f}".format,
     }

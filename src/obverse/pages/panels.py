@@ -31,6 +31,12 @@ class Panel:
     chart: Chart | None = None
     levels: Sequence[Level] = ()
 
+    @property
+    def axis(self) -> str:
+        if self.effect.column.endswith(f"({TREND})"):
+            return "date"
+        return self.effect.unit
+
 
 def panels(effects: Sequence[ColumnEffect], positive: str | None) -> list[Panel]:
     varying = [one for one in effects if len(one.values) > 1]
@@ -57,7 +63,15 @@ def _curves(effect: ColumnEffect, curves: Floats, scale: Scale) -> Chart:
     values = np.array(effect.values, float)
     across = Scale(values[0], values[-1])
     if effect.column.endswith(f"({TREND})"):
-        across = Scale(values[0], values[-1], lambda days: str(np.datetime64(round(days), "D")))
+        values, across = _calendar(values)
     lines = [Line(values, curve, f"c{place}") for place, curve in enumerate(curves)]
     zero = Line(values[[0, -1]], (0, 0), "guide")
     return Chart(across, scale, [zero, *lines], rug=tuple(values))
+
+
+def _calendar(days: Floats) -> tuple[Floats, Scale]:
+    """Days since 1970 on an axis of years, or of dates if they span only a few years."""
+    years = 1970 + days / 365.2425
+    if years[-1] - years[0] > 3:
+        return years, Scale(years[0], years[-1])
+    return days, Scale(days[0], days[-1], lambda day: str(np.datetime64(round(day), "D")))
