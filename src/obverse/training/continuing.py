@@ -37,8 +37,8 @@ _NOTE = "The earlier model was the prior for the new rows. That is close to retr
 def continued(model: Model, data: Dataset) -> Model:
     """`data` is over the model's classes and any new ones."""
     old = model.record.optimum
-    if old is None or model.record.pruned or model.settings.get("firth"):
-        raise DataError("A pruned or Firth model cannot be a prior for new rows. Retrain it.")
+    if old is None or model.record.pruned or any(map(model.settings.get, ("l1_ratio", "firth"))):
+        raise DataError("A pruned, L1 or Firth model cannot be a prior for new rows. Retrain it.")
     places = find_classes(data.classes, model.classes_)
     old_rows = class_columns(model.record.class_rows, places)
     class_rows = old_rows + data.class_rows
