@@ -91,13 +91,12 @@ def search() -> list[Row]:
 
 
 def _one_fit(member: Member, X: Any, y: Any) -> None:
-    settings = BlendSettings()
-    Members.of(*prepare(dataset_from(X, y), settings), settings).fit(member)
+    Members.of(*prepare(dataset_from(X, y), BlendSettings())).fit(member)
 
 
 def _grid_search(texts: Any, y: Any) -> None:
     X = TfidfVectorizer(ngram_range=(1, 2), sublinear_tf=True).fit_transform(texts)
-    GridSearchCV(PeerRegression(max_iter=1000), {"C": GRID}, cv=5, n_jobs=-1).fit(X, y)
+    GridSearchCV(PeerRegression(), {"C": GRID}, cv=5, n_jobs=-1).fit(X, y)
 
 
 def _warm_seconds(fit: Callable[[Any, Any], Any], X: Any, y: Any) -> float:

@@ -10,6 +10,13 @@ from obverse.model.record import HeldOutScore
 from obverse.tables.table import spelled
 
 METHOD_NAMES = {"nb": "naive Bayes", "lr": "logistic regression", "blend": "blend"}
+_KINDS = {
+    "text": "text",
+    "embedding": "embedding",
+    "categorical": "categories",
+    "bernoulli": "yes or no",
+    "multinomial": "counts (multinomial)",
+}
 
 
 @dataclass(frozen=True, repr=False)
@@ -30,7 +37,7 @@ class Summary(Result):
         lines = [
             f"{counted(self.rows, 'row')}, {counted(len(shares), 'class', 'classes')} "
             f"({', '.join(shares if len(shares) <= 6 else [f'the largest is {shares[0]}'])})",
-            *(f"{family}: {_some(names)}" for family, names in self.families.items()),
+            *(f"{_kind(family)}: {_some(names)}" for family, names in self.families.items()),
             *self.notes,
         ]
         sections: list[Section] = [Grid([""], [[line] for line in lines], "<")]
@@ -70,6 +77,11 @@ def summary_of(model: Model, saved_to: str) -> Summary:
         losses=optimum.losses if optimum else (),
         saved_to=saved_to,
     )
+
+
+def _kind(family: str) -> str:
+    """What a family's columns hold, in a newcomer's words."""
+    return _KINDS.get(family, f"numbers ({family})")
 
 
 def _some(names: list[str], most: int = 8) -> str:

@@ -24,7 +24,8 @@ class Optimum:
     losses: tuple[float, ...] = ()  # the objective at each iteration
     references: tuple[int, ...] = ()  # the term of each category's reference level
     separating: tuple[int, ...] = ()  # terms whose weights would grow without end
-    # The likelihood's curvature: in full where there are few terms, or else its diagonal.
+    # The likelihood's curvature: in full where there are few terms, or else a column that
+    # estimates its diagonal.
     hessian: Floats | None = None
     diagonal: Singles | None = None
     deviance: float | None = None  # −2 log likelihood, kept along with the full Hessian
@@ -38,3 +39,4 @@ class Record:
     notes: tuple[str, ...] = ()  # what training chose or gave up, in words for the user
     pruned: bool = False
     trust: float = 1.0  # what calibration multiplied naive Bayes's evidence by
+    unlabelled_weight: float = 0.0  # what an unlabelled row counted for, if EM was kept

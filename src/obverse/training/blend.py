@@ -52,10 +52,8 @@ class Members:
     terms: Terms
 
     @classmethod
-    def of(
-        cls, data: Dataset, families: Families, settings: BlendSettings, bends: bool = True
-    ) -> "Members":
-        statistics = naive_statistics(data, families, settings)
+    def of(cls, data: Dataset, families: Families, bends: bool = True) -> "Members":
+        statistics = naive_statistics(data, families)
         straight = build_encoder(families, statistics)
         encoder = Encoder(straight.features + (_steps(straight, data) if bends else ()))
         naive = joint_parameters(families, statistics, _SMOOTHING, data.class_rows)
@@ -88,7 +86,7 @@ def tune_blend(
     require_weights(families)
     scores = []
     for fold in track(folds, "Holding out"):
-        members = Members.of(fold.training(data), families, settings)
+        members = Members.of(fold.training(data), families)
         scores.append(members.scores(members.encoder.encode(fold.held(data))))
     trial = Trial.of(data, folds, scores)
     blend = trial.held_out(_amounts)
@@ -107,7 +105,7 @@ def _amounts(trial: Trial) -> Floats:
 def fit_blend(data: Dataset, families: Families, settings: BlendSettings, tuning: Tuning) -> Model:
     trust, *amounts = tuning.weights
     recipe = {member: amount for member, amount in zip(MEMBERS, amounts, strict=False) if amount}
-    members = Members.of(data, families, settings, bends=any(member.steps for member in recipe))
+    members = Members.of(data, families, bends=any(member.steps for member in recipe))
     parameters = trust * members.naive
     parameters[-1] += (1 - tuning.weights.sum()) * baseline(data.class_rows)
     for member, amount in track(recipe.items(), "Fitting"):

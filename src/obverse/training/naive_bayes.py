@@ -17,12 +17,15 @@ from obverse.training.dataset import Dataset
 from obverse.training.folds import Fold
 from obverse.training.held_out import Trial, Tuning, baseline, trust_fully
 from obverse.training.mixing import mixing_weights
-from obverse.training.settings import NaiveBayesSettings, Settings
+from obverse.training.settings import NaiveBayesSettings
 
 
-def naive_statistics(data: Dataset, families: Families, settings: Settings) -> Statistics:
+def naive_statistics(data: Dataset, families: Families) -> Statistics:
     """What naive Bayes learns from, alone or in the blend, in a fold or on all rows."""
-    return gather(families, data.shards)
+    statistics = gather(families, data.shards)
+    if data.unlabelled is None:
+        return statistics
+    return data.unlabelled.added_to(statistics, data.sample)
 
 
 def tune_naive_bayes(
@@ -45,7 +48,7 @@ def tune_naive_bayes(
 def fit_naive_bayes(
     data: Dataset, families: Families, settings: NaiveBayesSettings, tuning: Tuning | None = None
 ) -> Model:
-    statistics = naive_statistics(data, families, settings)
+    statistics = naive_statistics(data, families)
     trust = float(tuning.weights[0]) if tuning else 1.0
     model = model_from_statistics(statistics, families, data.classes, data.schema, settings, trust)
     if tuning is None or not settings.calibrate:

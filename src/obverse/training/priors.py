@@ -1,8 +1,8 @@
 """The priors of the blend's logistic members: a variance for every term.
 
-Terms come in groups: each bag of words or counts, all other columns, and all steps. A member gives
-a group the prior variance of what it adds to a row's score, and the group's terms share that out.
-So no unit of measure matters, and neither does the number of columns or words.
+Terms come in groups: each bag of words or counts, each embedding, all other columns, and all steps.
+A member gives a group the prior variance of what it adds to a row's score, and the group's terms
+share that out. So no unit of measure matters, and neither does the number of columns or words.
 """
 
 from collections import defaultdict
@@ -15,6 +15,7 @@ from obverse.arrays import Floats
 from obverse.blocks.block import Batch, Block
 from obverse.blocks.shards import Shards
 from obverse.features.counts import Counts
+from obverse.features.embedding import Embedded
 from obverse.features.encoder import Encoder
 from obverse.features.feature import Feature
 from obverse.features.numbers import Numbers
@@ -29,6 +30,7 @@ class Member:
     bags: float
     columns: float
     steps: float
+    embeddings: float = 100
     informed: bool = False  # terms get more room the more they tell naive Bayes
 
 
@@ -40,8 +42,9 @@ MEMBERS = (
 
 
 def members_for(encoder: Encoder) -> tuple[Member, ...]:
-    """Bags have no steps, so two members are enough for them."""
-    return MEMBERS[:2] if all(map(_is_bag, encoder.features)) else MEMBERS
+    """Bags and embeddings have no steps, so two members are enough for them."""
+    only_those = all(isinstance(one, Words | Counts | Embedded) for one in encoder.features)
+    return MEMBERS[:2] if only_those else MEMBERS
 
 
 @dataclass(frozen=True, eq=False)
@@ -75,15 +78,9 @@ class Terms:
         groups = defaultdict(list)
         for feature, span in self.encoder.spans():
             variance[span] = self._scales(feature, span, member.informed)
-            if isinstance(feature, Steps):  # measured from the foot of the stair to its top
-                groups["steps", member.steps].append((span, variance[span].sum()))
-            else:
-                key = (
-                    (f"bag {span}", member.bags)
-                    if _is_bag(feature)
-                    else ("columns", member.columns)
-                )
-                groups[key].append((span, variance[span] @ self.squares[span]))
+            # Steps are measured from the foot of the stair to its top.
+            squares = np.ones(feature.width) if isinstance(feature, Steps) else self.squares[span]
+            groups[_group(feature, span, member)].append((span, variance[span] @ squares))
         for (_, total), group in groups.items():
             share = total * _inverse(np.sum([size for _, size in group]))
             for span, _ in group:
@@ -117,8 +114,13 @@ class Terms:
         return 1 + np.log((1 + self.rows) / (1 + self.rows * shares))
 
 
-def _is_bag(feature: Feature) -> bool:
-    return isinstance(feature, Words | Counts)
+def _group(feature: Feature, span: slice, member: Member) -> tuple[str, float]:
+    """A name for the feature's group, and the variance that the member gives it."""
+    if isinstance(feature, Words | Counts):
+        return f"bag at {span.start}", member.bags
+    if isinstance(feature, Embedded):
+        return f"embedding at {span.start}", member.embeddings
+    return ("steps", member.steps) if isinstance(feature, Steps) else ("columns", member.columns)
 
 
 def _squares(batch: Batch) -> Floats:

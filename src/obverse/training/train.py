@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -27,6 +28,7 @@ from obverse.training.naive_bayes import fit_naive_bayes, tune_naive_bayes
 from obverse.training.pruning import pruned
 from obverse.training.settings import BlendSettings, Settings
 from obverse.training.sizes import parse_size, spelled_size
+from obverse.training.unlabelled import fit_with_unlabelled, tune_with_unlabelled
 
 _TUNING_ROWS = 2000  # held-out rows that settle a few weights
 _THRESHOLD_ROWS = 10_000  # a threshold rests on the few rows that are wrong, so it needs more
@@ -82,7 +84,7 @@ def held_out_predictions(data: Dataset, settings: Settings) -> HeldOut:
     with limit_threads(settings.n_jobs):
         data, families = prepare(data, settings)
         folds = make_folds(replace(data.sample, order=None), families, settings.random_state)
-        tuning = _METHODS[settings.method].tune(data, families, settings, folds)
+        tuning = _method(data, settings).tune(data, families, settings, folds)
     return replace(tuning.held_out, weights=given)
 
 
@@ -94,6 +96,13 @@ def _needed(data: Dataset, families: Families) -> Schema:
     return replace(data.schema, columns=tuple(c for c in data.schema.columns if c.name in used))
 
 
+def _method(data: Dataset, settings: Settings) -> _Method:
+    tune, fit = method = _METHODS[settings.method]
+    if data.unlabelled is None:
+        return method
+    return _Method(partial(tune_with_unlabelled, tune), partial(fit_with_unlabelled, fit))
+
+
 def _folds(data: Dataset, families: Families, settings: Settings) -> list[Fold]:
     folds = make_folds(data.sample, families, settings.random_state)
     rows = _THRESHOLD_ROWS if settings.precision else _TUNING_ROWS
@@ -101,8 +110,8 @@ def _folds(data: Dataset, families: Families, settings: Settings) -> list[Fold]:
 
 
 def _fit(data: Dataset, families: Families, settings: Settings) -> tuple[Model, HeldOut | None]:
-    method = _METHODS[settings.method]
-    if not settings.is_tuned and not settings.precision:
+    method = _method(data, settings)
+    if not settings.is_tuned and not settings.precision and data.unlabelled is None:
         return method.fit(data, families, settings, None), None
     tuning = method.tune(data, families, settings, _folds(data, families, settings))
     return method.fit(data, families, settings, tuning), tuning.held_out
