@@ -11,7 +11,7 @@ from obverse.errors import SettingError
 from obverse.families.family import Bagging, Draws, Family, Smoothing
 from obverse.families.gaussian import SharedGaussian
 from obverse.families.moments import Moments, gather_moments
-from obverse.features.embedding import Embedded
+from obverse.features.embedding import Embedded, dimensions
 from obverse.features.sentences import SentenceEncoder
 from obverse.tables.labels import Labelled
 from obverse.tables.table import Columns, Table
@@ -32,8 +32,8 @@ class Embedding(Family[Moments]):
         )
 
     def gather(self, rows: Labelled) -> Moments:
-        texts = rows.table.texts(self.columns).to_pylist()
-        return gather_moments(self.encoder.vectors(texts, remember=True), rows)
+        vectors = dimensions(self.encoder, rows.table, self.columns, remember=True)
+        return gather_moments(vectors, rows)
 
     def feature(self, totals: Moments, rows: float) -> Embedded:
         pooled = totals.pooled()
@@ -41,12 +41,12 @@ class Embedding(Family[Moments]):
         return Embedded(self.columns, self.encoder, pooled.mean[:, 0], blank_share)
 
     def weights(self, totals: Moments, smoothing: Smoothing) -> tuple[Floats, Floats]:
-        weights, log_normalizer = self._dimensions.weights(totals, smoothing)
+        weights, log_normalizer = self._gaussian.weights(totals, smoothing)
         # The dimensions are blank all together, so one term gives back the A of them all.
         return np.vstack([weights[: self.encoder.width], log_normalizer]), log_normalizer
 
     def parameters(self, totals: Moments, smoothing: Smoothing) -> dict[str, Floats]:
-        return self._dimensions.parameters(totals, smoothing)
+        return self._gaussian.parameters(totals, smoothing)
 
     def draw(self, totals: Moments, smoothing: Smoothing, draws: Draws) -> list[NDArray[Any]]:
         raise SettingError(
@@ -55,5 +55,5 @@ class Embedding(Family[Moments]):
         )
 
     @property
-    def _dimensions(self) -> SharedGaussian:
+    def _gaussian(self) -> SharedGaussian:
         return SharedGaussian(Columns(np.arange(self.encoder.width)))

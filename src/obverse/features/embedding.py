@@ -1,16 +1,16 @@
-"""φ for a text as a pretrained encoder sees it: its vector less a centre, and whether it is blank."""
+"""φ for a text as a pretrained encoder sees it: its centred vector, and whether it is blank."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from obverse.arrays import Flags, Floats, Indices
+from obverse.arrays import Flags, Floats, Indices, Singles
 from obverse.blocks.block import Part
 from obverse.blocks.dense import Dense
 from obverse.blocks.sparse import Sparse
 from obverse.features.feature import Feature, require_length
 from obverse.features.sentences import SentenceEncoder
-from obverse.tables.table import Surprises, Table
+from obverse.tables.table import Columns, Surprises, Table
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,7 +33,7 @@ class Embedded(Feature):
         return False
 
     def encode(self, table: Table, surprises: Surprises) -> tuple[Part, ...]:
-        vectors = self.encoder.vectors(table.texts(self.columns).to_pylist())
+        vectors = dimensions(self.encoder, table, self.columns)
         blank = np.isnan(vectors[:, 0])
         starts, blanks = np.concatenate([[0], blank.cumsum()]), int(blank.sum())
         indicator = Sparse(starts, np.zeros(blanks, np.int32), np.ones(blanks), 1)
@@ -57,3 +57,14 @@ class Embedded(Feature):
     def uncentre(self, weights: Floats) -> tuple[Floats, Floats]:
         constant = -self.centre @ weights[:-1]
         return np.vstack([weights[:-1], weights[-1] - constant]), constant
+
+
+def dimensions(
+    encoder: SentenceEncoder, table: Table, column: Columns, *, remember: bool = False
+) -> Singles:
+    """A column's vectors, in units that give each dimension a mean square of 1.
+
+    At unit length, one C for all weights would leave them no say beside the counts of words.
+    """
+    vectors = encoder.vectors(table.texts(column).to_pylist(), remember=remember)
+    return vectors * np.float32(np.sqrt(encoder.width))
