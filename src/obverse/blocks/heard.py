@@ -52,6 +52,7 @@ def _listening() -> Iterator[list[str]]:
         if not _listeners:
             _diversion.enter_context(warnings.catch_warnings())
             warnings.simplefilter("always", ObverseWarning)
+            warnings.filterwarnings("ignore", "Sending large graph")  # Dask's, at many weights
             warnings.showwarning = partial(_divert, warnings.showwarning)
         _listeners[thread] = []
     try:

@@ -28,7 +28,11 @@ def evaluate(
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Measure a model on labelled rows that it was not trained on."""
+    """Measure a model on labelled rows that it was not trained on.
+
+    \b
+    obverse evaluate team.obv test.csv
+    """
     from obverse.analysis.evaluation import summarise
     from obverse.blocks.threads import limit_threads
     from obverse.model.model import load

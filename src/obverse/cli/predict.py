@@ -11,7 +11,7 @@ from typer import Argument, Option
 from obverse.cli.cluster import Cluster, Here, located
 from obverse.cli.options import ModelPath, Raw, Threads, check_output, with_options
 from obverse.cli.reading import reading_options
-from obverse.errors import SettingError
+from obverse.errors import DataError, SettingError
 
 if TYPE_CHECKING:
     import pyarrow as pa
@@ -48,7 +48,12 @@ def predict(
     cluster: Cluster = None,
     as_json: Annotated[bool, Option("--json", help="Write JSON Lines rather than CSV.")] = False,
 ) -> None:
-    """Write a class and its probability for each row, in order."""
+    """Write a class and its probability for each row, in order.
+
+    \b
+    obverse predict team.obv new.csv --keep id -o answers.csv
+    obverse predict team.obv --text "I was charged twice"
+    """
     from obverse.analysis.answers import answer_rows, text_table
     from obverse.blocks.threads import limit_threads
     from obverse.model.model import load
@@ -59,6 +64,8 @@ def predict(
     if bool(data) == bool(text) or (text and (keep or cluster)):
         raise SettingError("Give either DATA or --text. --keep and --cluster are for DATA.")
     model, surprises = load(model_path), Surprises()
+    if data and not cluster and any(family.holds == "text" for family in model.families):
+        _refuse_a_bare_text(data[0])
 
     def answers(place: Here | None) -> Iterator["pa.Table"]:
         if place is None:
@@ -76,6 +83,17 @@ def predict(
         check_output(output, [model_path, *(place.paths if place else ())])
         write_rows(answers(place), output, format="jsonl" if as_json else None, raw=raw)
     surprises.give_notice()
+
+
+def _refuse_a_bare_text(name: str) -> None:
+    from obverse.tables.source import find_sources
+
+    try:
+        find_sources([name])
+    except DataError as error:
+        if "Did you mean" in str(error):
+            raise
+        raise DataError(f"There is no file {name!r}. For a text, use --text.") from None
 
 
 def _at_shares(

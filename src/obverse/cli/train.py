@@ -42,7 +42,11 @@ def train(
     cluster: Cluster = None,
     as_json: Json = False,
 ) -> None:
-    """Learn a classifier from labelled rows."""
+    """Learn a classifier from labelled rows.
+
+    \b
+    obverse train tickets.csv --target team -o team.obv
+    """
     from obverse.analysis.summary import summary_of
     from obverse.tables.files import Files
     from obverse.training.settings import settings_for

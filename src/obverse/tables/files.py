@@ -2,13 +2,13 @@
 
 import copy
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from dataclasses import replace
+from dataclasses import fields, replace
 from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
 
-from obverse.errors import DataError, counted, notice
+from obverse.errors import DataError, SettingError, counted, notice, suggestion
 from obverse.tables.contents import Contents, Request
 from obverse.tables.conversion import Chunk, Conversion
 from obverse.tables.deciding import decide_schema
@@ -120,6 +120,9 @@ def read(path: str | Path, target: str | None = None, **options: Any) -> pa.Tabl
     options are `format`, `encoding`, `delimiter`, `header`, `skip`, `sheet`, `decimal`, `dates`,
     `keep_labels` and `many_classes`. What was decided along the way comes as notices.
     """
+    names = [field.name for field in fields(ReadOptions)]
+    for name in options.keys() - names:
+        raise SettingError(f"read takes no {name!r}. {suggestion(name, names)}")
     files = Files([path], ReadOptions(**options))
     schema = files.decide(target)
     for note in schema.notes:

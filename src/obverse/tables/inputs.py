@@ -1,8 +1,9 @@
 """Whatever was passed as X, as a Table."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
@@ -67,7 +68,12 @@ def schema_of(table: Table) -> Schema:
 
 
 def _is_frame(X: Any) -> bool:
-    return (isinstance(X, Mapping) and not hasattr(X, "tocsr")) or hasattr(X, "columns")
+    by_column = isinstance(X, Mapping) and not hasattr(X, "tocsr")
+    return by_column or hasattr(X, "columns") or _is_records(X)
+
+
+def _is_records(X: Any) -> bool:
+    return isinstance(X, list | tuple) and bool(X) and isinstance(X[0], Mapping)
 
 
 def _is_texts(X: Any) -> bool:
@@ -113,7 +119,14 @@ def _text_name(X: Any, schema: Schema | None) -> str:
 
 
 def _arrow_table(X: Any) -> pa.Table:
+    if _is_records(X):
+        if not all(isinstance(row, Mapping) for row in X):
+            raise DataError("X mixes dicts with other rows. Make every row a dict.")
+        X = {name: [row.get(name) for row in X] for name in dict.fromkeys(chain.from_iterable(X))}
     if hasattr(X, "items"):  # pandas, or a dict: column by column leaves the index behind
+        for name, values in X.items():
+            if isinstance(values, str | bytes) or not isinstance(values, Iterable):
+                raise DataError(f"{name!r} is one value, not a column. Pass one row as [row].")
         named = [(str(name), _arrow_array(values)) for name, values in X.items()]
         if len({len(values) for _, values in named}) > 1:
             raise DataError("The columns of X differ in length.")
@@ -132,8 +145,12 @@ def _arrow_array(values: Any) -> pa.Array | pa.ChunkedArray:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, UnicodeError, OverflowError):  # mixed types, or broken Unicode
         texts = (None if _is_missing(value) else spelled(value) for value in values)
-        mended = [text and text.encode(errors="replace").decode() for text in texts]
-        return pa.array(mended, pa.large_string())
+        return pa.array([text and _mended(text) for text in texts], pa.large_string())
+
+
+def _mended(text: str) -> str:
+    """A lone surrogate becomes the replacement character, as it does for a single text."""
+    return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
 
 
 def _dense(X: Any) -> Array:
