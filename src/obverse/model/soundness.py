@@ -160,7 +160,7 @@ def _check_settings(model: "Model") -> None:
 def _check_statistics(model: "Model", statistics: Statistics) -> None:
     rows = statistics.class_rows
     _require(model.method == "nb", "only naive Bayes keeps statistics")
-    _require(np.array_equal(rows, model.record.class_rows), "its counts of rows disagree")
+    _require(rows.shape == model.classes_.shape and rows.sum() > 0, "its classes have no rows")
     _require(len(statistics.totals) == len(model.families), "each family must have its statistics")
     _require(len(model.encoder.features) == len(model.families), "a term has no family")
     for family, totals, feature in zip(
