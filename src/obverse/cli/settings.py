@@ -70,7 +70,7 @@ def setting_options(
         Number, _nb(help="Average rows added to every class.", show_default="0")
     ] = None,
     class_prior: Annotated[
-        Words, _nb(metavar="CLASS=SHARE", help="A class's share. Give one for each class.")
+        Words, _nb(metavar="CLASS=SHARE", help="A class's share. Give all, or all but one.")
     ] = None,
     calibrate: Annotated[
         bool, _nb("--calibrate", help="Temper the probabilities on held-out folds.")
