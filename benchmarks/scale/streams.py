@@ -60,7 +60,9 @@ def applied(folder: Path, kind: str, size: int, command: str, limit: float) -> R
 def _train(folder: Path, kind: str, size: int, method: str, memory: str, limit: float) -> Measured:
     options = "--target", "label", "--method", method, "--memory", memory, "--json"
     data, model = made_file(folder, kind, size), _model(folder, kind, method)
-    return measure("train", data, *options, "-o", model, limit=limit)
+    run = measure("train", data, *options, "-o", model, limit=limit)
+    print(_named(kind, size, method), memory, _costs(run), flush=True)  # hours may follow
+    return run
 
 
 def _fresh_log_loss(folder: Path, kind: str, method: str, limit: float) -> str:
