@@ -19,6 +19,7 @@ from obverse import Classifier, LogisticRegression, NaiveBayes
 from obverse.errors import ModelFileError, ObverseError, ObverseWarning, SettingError
 from obverse.features import remembered, sentences
 from obverse.features.sentences import SentenceEncoder
+from obverse.training.budget import Budget
 
 METHODS = [NaiveBayes, LogisticRegression, Classifier]
 REVISION = "a" * 40
@@ -59,10 +60,11 @@ def hub(folder, tmp_path, monkeypatch):
     def model_info(name):
         if not state.online or name != "some/tiny":
             raise OSError("No such model within reach.")
-        return SimpleNamespace(sha=REVISION)
+        files = [SimpleNamespace(rfilename=one) for one in ("tokenizer.json", "onnx/model.onnx")]
+        return SimpleNamespace(sha=REVISION, siblings=files)
 
     def snapshot_download(name, revision, allow_patterns):
-        assert revision in (None, model_info(name).sha)
+        assert revision in ("main", model_info(name).sha)
         state.downloads += 1
         return shutil.copytree(folder, state.cache, dirs_exist_ok=True)
 
@@ -168,6 +170,16 @@ def test_each_distinct_text_is_embedded_once_on_the_threads_allowed(method, fold
     assert set(threads) == {threading.current_thread()}
 
 
+def test_streamed_rows_give_the_same_model_and_are_embedded_once(folder, embedded, monkeypatch):
+    X, y = reviews(600)
+    with monkeypatch.context() as patch:
+        patch.setattr(Budget, "for_rows", 10_000)
+        streamed = LogisticRegression(embed=folder).fit(X, y)
+    assert sum(size for size, _ in embedded) == len(set(X)) + 1
+    whole = LogisticRegression(embed=folder).fit(X, y)
+    assert_allclose(streamed.predict_proba(X), whole.predict_proba(X), atol=1e-3)
+
+
 def test_adding_rows_to_naive_bayes_equals_training_on_all(folder):
     X, y = reviews()
     added = obverse.update(NaiveBayes(embed=folder).fit(X[:20], y[:20]), add=(X[20:], y[20:]))
@@ -198,6 +210,8 @@ def test_the_command_explains_an_embedding_as_one_term(folder, cli):
         (lambda model, path: obverse.export(model, path, to="onnx"), "cannot express"),
         (lambda model, path: obverse.update(model, forget=reviews(2)), "embeddings differ"),
         (lambda model, path: NaiveBayes(family="embedding").fit(*reviews()), "--embed MODEL"),
+        (lambda model, path: NaiveBayes(embed=path).fit(*reviews()), "no such folder"),
+        (lambda model, path: NaiveBayes(embed=True).fit(*reviews()), "name or a folder"),
         (lambda model, path: model.fit(np.eye(4), [0, 0, 1, 1]), "needs a text column"),
     ],
 )
@@ -260,6 +274,8 @@ def test_a_download_is_announced_first_and_loading_makes_none(hub, tmp_path):
 def test_a_cached_encoder_works_offline_and_an_unknown_one_is_refused(hub):
     with pytest.warns(ObverseWarning):
         online = SentenceEncoder.named("some/tiny")
+    assert SentenceEncoder.named("some/tiny") == online
+    assert hub.downloads == 1
     hub.online = False
     assert SentenceEncoder.named("some/tiny") == online
     with pytest.raises(SettingError, match="no folder and cannot be had"):

@@ -2,8 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -16,27 +15,18 @@ CHECKSUM = "sha256:"  # begins the revision of a folder
 
 _GRAPHS = ("onnx/model.onnx", "model.onnx")
 _WEIGHTS = tuple(f"{graph}_data" for graph in _GRAPHS)  # a large graph keeps them beside it
-_NEEDED = f"{TOKENIZER} and {' or '.join(_GRAPHS)}"
+_WANTED = (TOKENIZER, POOLING, SENTENCE_SETTINGS, *_GRAPHS, *_WEIGHTS)
 
 
 def newest(name: str) -> tuple[str, str, Path]:
     """The full name, revision and folder of the encoder that a user asks for."""
     if (folder := Path(name).expanduser()).is_dir():
-        _require_files(name, folder)
+        if not _is_complete(folder):
+            raise _incomplete(name)
         return str(folder.resolve()), _checksum(folder), folder
-    hub, revision = import_extra("huggingface_hub", "embed"), None
-    try:
-        revision = hub.model_info(name).sha
-    except Exception as error:  # the hub's HTTP library, and so its errors, differ by version
-        if not (cached := _cached(name, revision)):
-            raise SettingError(
-                f"embed is {name!r}, which is no folder and cannot be had from Hugging Face: "
-                f"{_first_line(error)} Check the name and the connection."
-            ) from error
-        return name, cached.name, cached
-    with _downloading(name, revision, SettingError):
-        folder = _snapshot(name, None)  # by its branch, under which it is found again offline
-    _require_files(name, folder)
+    if folder.is_absolute() or name.startswith("."):
+        raise SettingError(f"embed is {name!r}, and there is no such folder. Check the path.")
+    folder = _newest_on_hub(name)
     return name, folder.name, folder
 
 
@@ -44,12 +34,7 @@ def pinned(name: str, revision: str) -> Path:
     """The folder of the very encoder that a model was trained with."""
     if revision.startswith(CHECKSUM):
         return _same_folder(Path(name), revision)
-    if cached := _cached(name, revision):
-        return cached
-    with _downloading(name, revision, ModelFileError):
-        folder = _snapshot(name, revision)
-    _require_files(name, folder)
-    return folder
+    return _cached(name, revision) or _downloaded(name, revision, revision, ModelFileError)
 
 
 def graph_in(folder: Path) -> Path | None:
@@ -96,44 +81,50 @@ def _cached(name: str, revision: str | None) -> Path | None:
     return None
 
 
-def _snapshot(name: str, revision: str | None) -> Path:
-    wanted = [TOKENIZER, POOLING, SENTENCE_SETTINGS, *_GRAPHS, *_WEIGHTS]
+def _newest_on_hub(name: str) -> Path:
+    """Or, out of its reach, the newest in the cache."""
     hub = import_extra("huggingface_hub", "embed")
-    return Path(hub.snapshot_download(name, revision=revision, allow_patterns=wanted))
-
-
-@contextmanager
-def _downloading(name: str, revision: str, failure: type[Exception]) -> Iterator[None]:
-    """Says so beforehand, and afterwards why it failed."""
-    which = f"the encoder {name} at revision {revision[:12]} from Hugging Face"
-    utilities = import_extra("huggingface_hub.utils", "embed")
-    quieten = bool(_cached(name, revision)) and not utilities.are_progress_bars_disabled()
-    if not _cached(name, revision):
-        notice(f"Downloading {which}.")
     try:
-        if quieten:  # or the hub would draw a bar for fetching nothing
-            utilities.disable_progress_bars()
-        yield
+        offer = hub.model_info(name)
+    except Exception as error:  # the hub's HTTP library, and so its errors, differ by version
+        if cached := _cached(name, None):
+            return cached
+        raise SettingError(
+            f"embed is {name!r}, which is no folder and cannot be had from Hugging Face: "
+            f"{_first_line(error)} Check the name and the connection."
+        ) from error
+    offered = {file.rfilename for file in offer.siblings}.intersection(_WANTED)
+    if TOKENIZER not in offered or offered.isdisjoint(_GRAPHS):
+        raise _incomplete(name)
+    cached = _cached(name, offer.sha)
+    if cached and all((cached / file).is_file() for file in offered):
+        return cached
+    # Asked for by its branch, under which the cache finds it again offline.
+    return _downloaded(name, offer.sha, "main", SettingError)
+
+
+def _downloaded(name: str, revision: str, ask_for: str, failure: type[Exception]) -> Path:
+    hub = import_extra("huggingface_hub", "embed")
+    which = f"the encoder {name} at revision {revision[:12]} from Hugging Face"
+    notice(f"Downloading {which}.")
+    try:
+        return Path(hub.snapshot_download(name, revision=ask_for, allow_patterns=list(_WANTED)))
     except Exception as error:
         raise failure(
             f"Could not get {which}: {_first_line(error)} "
             "Connect, or copy Hugging Face's cache from a machine that has the encoder."
         ) from error
-    finally:
-        if quieten:
-            utilities.enable_progress_bars()
 
 
 def _is_complete(folder: Path) -> bool:
     return (folder / TOKENIZER).is_file() and graph_in(folder) is not None
 
 
-def _require_files(name: str, folder: Path) -> None:
-    if not _is_complete(folder):
-        raise SettingError(
-            f"The encoder {name!r} needs {_NEEDED}. "
-            "Give one that was exported to ONNX, such as Xenova/all-MiniLM-L6-v2."
-        )
+def _incomplete(name: str) -> SettingError:
+    return SettingError(
+        f"The encoder {name!r} needs {TOKENIZER} and {' or '.join(_GRAPHS)}. "
+        "Give one that was exported to ONNX, such as Xenova/all-MiniLM-L6-v2."
+    )
 
 
 def _first_line(error: Exception) -> str:

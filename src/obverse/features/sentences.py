@@ -88,7 +88,7 @@ class SentenceEncoder:
     def _embed(self, session: Any, tokens: Codes) -> Singles:
         if not tokens.size:  # texts of characters that the tokenizer drops count as blank
             return np.full((len(tokens), self.width), np.nan, np.float32)
-        known = {
+        known: dict[str, Any] = {
             "input_ids": tokens,
             "attention_mask": np.ones_like(tokens),
             "token_type_ids": np.zeros_like(tokens),

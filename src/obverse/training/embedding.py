@@ -1,5 +1,7 @@
 """`embed`: every text column gets a pretrained embedding beside its words."""
 
+from os import PathLike, fspath
+
 from obverse.errors import SettingError, counted, notice
 from obverse.families.embedding import Embedding
 from obverse.families.statistics import Families
@@ -12,12 +14,14 @@ from obverse.training.settings import Settings
 def with_embeddings(
     data: Dataset, families: Families, settings: Settings
 ) -> tuple[Dataset, Families]:
+    if not isinstance(settings.embed, str | PathLike):
+        raise SettingError(f"embed is {settings.embed!r}. Give a Hugging Face name or a folder.")
     columns = [family.columns for family in families if isinstance(family, Text)]
     if not columns:
         raise SettingError(
             "embed needs a text column, and none was found. Name one with --family COLUMN=text."
         )
-    encoder = SentenceEncoder.named(str(settings.embed))
+    encoder = SentenceEncoder.named(fspath(settings.embed))
     for column in columns:
         texts = data.sample.table.texts(column).to_pylist()
         # All at once and under one progress bar. The folds and passes then only recall them.
