@@ -112,6 +112,12 @@ def test_the_surest_mistake_comes_first_with_its_misleading_word_shaded(page):
     assert shaded == [("against", "good")] * 3 + [("for", "bad")]
 
 
+def test_one_confusion_does_not_crowd_out_another(page):
+    model = obverse.NaiveBayes().fit(["good", "bad"], ["up", "down"])
+    made = page(model, ["good good"] * 20 + ["bad"], ["down"] * 20 + ["up"])
+    assert re.findall(r"Row (\d+)", made.text)[:3] == ["0", "20", "1"]
+
+
 def test_a_long_text_is_cut_to_the_part_that_weighs_most():
     text = "filler " * 1000 + "crucial " + "filler " * 1000
     words = [Word(*one.span(), float(one[0] == "crucial")) for one in re.finditer(r"\w+", text)]

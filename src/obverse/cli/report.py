@@ -21,12 +21,12 @@ def report(
     reading: "ReadOptions",
     output: Annotated[
         Path,
-        Option("--output", "-o", help="The HTML file to write. It quotes a few rows of DATA."),
+        Option("--output", "-o", metavar="FILE", help="The page. It quotes a few rows of DATA."),
     ],
     target: Target = None,
     n_jobs: Threads = None,
 ) -> None:
-    """Write a page to hand to a colleague: how a model does on labelled rows, and why."""
+    """Write one HTML page on how a model does, and why."""
     from obverse.blocks.threads import limit_threads
     from obverse.model.model import load
     from obverse.pages import page

@@ -67,10 +67,11 @@ def _worst_rows(model: Model, trial: Trial) -> Indices:
     harm = trial.probabilities[rows, answers]
     if (cost := model.decision.cost) is not None:
         harm = harm * (cost[truths, answers] - cost[truths, truths])
-    confusions = truths * len(trial.names) + answers
-    order = np.lexsort((trial.probabilities[rows, truths], -harm, confusions))
-    turns = np.arange(len(order)) - confusions[order].searchsorted(confusions[order])
-    return rows[order[np.lexsort((-harm[order], turns))[:_MOST_MISTAKES]]]
+    ranked = np.lexsort((trial.probabilities[rows, truths], -harm))  # harm is often exactly 1
+    confusions = (truths * len(trial.names) + answers)[ranked]
+    grouped, turns = np.argsort(confusions, kind="stable"), np.empty(len(rows), np.int64)
+    turns[grouped] = np.arange(len(rows)) - confusions[grouped].searchsorted(confusions[grouped])
+    return rows[ranked[np.argsort(turns, kind="stable")[:_MOST_MISTAKES]]]
 
 
 def _main_columns(row: ExplainedRow) -> list[Reason]:

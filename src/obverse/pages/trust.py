@@ -37,10 +37,11 @@ def reliability_chart(trial: Trial, positive: int | None) -> Chart:
 
 def coverage_chart(trial: Trial, confidence: Floats, review: ReviewScore | None) -> Chart:
     coverage, precision = precision_coverage(confidence, trial.answers == trial.truths)
-    shown = coverage >= min(10 / len(confidence), 0.1)  # the first few rows are only noise
-    lines, dots, lowest = [Line(coverage[shown], precision[shown])], [], precision[shown].min()
-    if len(coverage) == 1:  # every row is equally sure
-        dots.append(Dot(1, precision[0], f"{precision[0]:.1%} right", style="c0"))
+    if (noisy := coverage < min(10 / len(confidence), 0.1)).any():
+        coverage, precision = coverage[~noisy], precision[~noisy]
+    else:  # many rows tie for the surest, and any part of them is as precise as the whole
+        coverage, precision = np.append(0, coverage), np.append(precision[0], precision)
+    lines, dots, lowest = [Line(coverage, precision)], [], precision.min()
     if review:
         lines.insert(0, Line((0, 1), (review.target,) * 2, "guide"))
         lowest = min(lowest, review.target, 1 if review.precision is None else review.precision)
