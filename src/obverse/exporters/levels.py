@@ -3,6 +3,7 @@
 import numpy as np
 
 from obverse.arrays import Floats
+from obverse.errors import DataError
 from obverse.features.categories import Categories
 from obverse.tables.date_parts import MONTHS, WEEKDAYS
 from obverse.tables.schema import Schema
@@ -21,6 +22,12 @@ def holds_strings(schema: Schema, name: str) -> bool:
 
 def level_numbers(feature: Categories, index: int, schema: Schema) -> Floats | None:
     """The number that each level of a column stands for, or None if the column holds strings."""
-    if holds_strings(schema, feature.columns.name(index)):
+    if holds_strings(schema, name := feature.columns.name(index)):
         return None
-    return np.array([float(_NAMED.get(level, level)) for level in feature.levels[index]])
+    try:
+        return np.array([float(_NAMED.get(level, level)) for level in feature.levels[index]])
+    except ValueError:
+        raise DataError(
+            f"{name!r} has levels that are numbers and levels that are not, which no one type of "
+            "column holds. Train again with it as strings."
+        ) from None

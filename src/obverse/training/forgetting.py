@@ -25,7 +25,7 @@ def require_exact(model: Model, action: str, subject: str = "The model") -> None
     binned = [family.name for family in model.families if not family.is_exponential]
     obstacles = {
         "only naive Bayes is a sum over its rows": model.method != "nb",
-        "it learned from unlabelled rows": getattr(model.record, "unlabelled_weight", 0),
+        "it learned from unlabelled rows": model.record.unlabelled_weight,
         "its embeddings differ in their last digits between machines": model.settings["embed"],
         "it was pruned": model.record.pruned,
         "its calibration was fitted to its rows": model.settings.get("calibrate"),

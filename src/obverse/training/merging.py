@@ -7,13 +7,14 @@ from operator import add
 from typing import Any
 
 from obverse.errors import DataError, SettingError, notice
+from obverse.families.family import class_columns
 from obverse.families.statistics import Statistics
 from obverse.model.model import Model, as_model
 from obverse.tables.labels import Classes, find_classes, joined_classes
 from obverse.training.decisions import carried_over
 from obverse.training.forgetting import require_exact
 from obverse.training.naive_bayes import model_from_statistics
-from obverse.training.settings import NaiveBayesSettings
+from obverse.training.settings import NaiveBayesSettings, settings_for
 
 _MAY_DIFFER = ("family", "random_state")  # the families are compared as they came out
 
@@ -47,11 +48,15 @@ def regrouped(model: Model, classes: Classes) -> Statistics:
 
 def rebuilt(model: Model, statistics: Statistics, classes: Classes) -> Model:
     """A naive Bayes model like this one, from other statistics."""
-    settings = NaiveBayesSettings(**model.settings)
-    new = model_from_statistics(
-        statistics, model.families, classes, model.schema, settings, model.record.trust
-    )
-    return carried_over(model, replace(new, record=replace(new.record, pruned=model.record.pruned)))
+    settings, old = settings_for("nb", model.settings), model.record
+    assert isinstance(settings, NaiveBayesSettings)
+    families, class_rows = model.families, statistics.class_rows
+    new = model_from_statistics(statistics, families, classes, model.schema, settings, old.trust)
+    if old.unlabelled_weight and model.statistics is not None:  # the record counts labelled rows
+        unlabelled = model.statistics.class_rows - old.class_rows
+        class_rows = class_rows - class_columns(unlabelled, find_classes(classes, model.classes_))
+    record = replace(old, class_rows=class_rows, held_out=(), optimum=None, notes=())
+    return carried_over(model, replace(new, record=record))
 
 
 def _difference(ours: Model, theirs: Model) -> str | None:
