@@ -19,7 +19,7 @@ from obverse.features.sentences import SentenceEncoder
 
 PAGE = DOCS / "few-labels.md"
 ENCODER = "Xenova/all-MiniLM-L6-v2"
-DRAWS = 3  # of the labelled rows, where there are few
+DRAWS = 10  # of the labelled rows, where there are few
 LABELS = 15  # for each class, beside the unlabelled rows
 
 

@@ -38,7 +38,8 @@ class Embedding(Family[Moments]):
     def feature(self, totals: Moments, rows: float) -> Embedded:
         pooled = totals.pooled()
         blank_share = round(1 - float(pooled.count[0, 0]) / rows, 12)
-        return Embedded(self.columns, self.encoder, pooled.mean[:, 0], blank_share)
+        centre, spread = pooled.mean[:, 0], np.sqrt(pooled.variance[:, 0])
+        return Embedded(self.columns, self.encoder, centre, spread, blank_share)
 
     def weights(self, totals: Moments, smoothing: Smoothing) -> tuple[Floats, Floats]:
         weights, log_normalizer = self._gaussian.weights(totals, smoothing)

@@ -17,12 +17,13 @@ from obverse.tables.table import Columns, Surprises, Table
 class Embedded(Feature):
     encoder: SentenceEncoder
     centre: Floats
+    spread: Floats  # each dimension's standard deviation in training
     blank_share: float
 
     def __post_init__(self) -> None:
         if len(self.columns) != 1:
             raise ValueError("each text column has an embedding of its own")
-        require_length(self.encoder.width, centre=self.centre)
+        require_length(self.encoder.width, centre=self.centre, spread=self.spread)
 
     @property
     def width(self) -> int:

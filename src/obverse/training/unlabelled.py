@@ -23,7 +23,7 @@ from obverse.training.held_out import HeldOut, Trial, Tuning
 from obverse.training.settings import Settings
 
 _WEIGHTS = (1.0, 0.1)  # of an unlabelled row. At the full weight, EM skips very common terms
-_CLEAR = 1.64  # standard errors: chance gives such a gain one time in twenty
+_CLEAR = 1.96  # standard errors: chance gives either weight such a gain one time in twenty
 _BLEND_ALPHA = 0.2
 
 
@@ -100,7 +100,9 @@ def _clearly_best(trial: Trial) -> Floats:
     right = (trial.baseline + trial.evidence).argmax(axis=2) == trial.labels
     changes = trial.weights * (right.astype(np.float64) - right[0])
     gains, errors = changes.sum(axis=1), np.linalg.norm(changes, axis=1)
-    return np.eye(len(gains))[np.where(gains > _CLEAR * errors, gains, 0).argmax()]
+    # Less one row, the correction for continuity, or a handful of lucky rows would be enough.
+    clear = gains - np.abs(changes).max(axis=1, initial=0) > _CLEAR * errors
+    return np.eye(len(gains))[np.where(clear, gains, 0).argmax()]
 
 
 def _note(rows: int, figures: list[HeldOut], best: int) -> str:
