@@ -30,7 +30,9 @@ def joint_parameters(
         natural, log_normalizer = family.weights(totals, smoothing)
         rows.append(_as_outputs(natural))
         bias = bias - log_normalizer
-    return np.vstack([*rows, _as_outputs(bias[None])])
+    rows.append(_as_outputs(bias[None]))
+    # Kernels read a term's weights side by side, however its family laid them out.
+    return np.concatenate(rows, out=np.empty((sum(map(len, rows)), rows[-1].shape[1])))
 
 
 def _as_outputs(by_class: Floats) -> Floats:

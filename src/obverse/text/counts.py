@@ -1,6 +1,7 @@
 """How often each term occurs in each class: all that naive Bayes needs from text."""
 
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -10,12 +11,11 @@ from obverse.errors import DataError
 from obverse.kernel import kernel
 from obverse.text.documents import Texts, in_pieces
 from obverse.text.grams import Grams, list_terms
-from obverse.text.machine import prefetch, unsigned
+from obverse.text.machine import unsigned
 from obverse.text.table import Table
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
 
-_AHEAD = 32  # cells between asking memory for a count and adding to it
 _MOST_GUESSED = 1 << 20  # terms that room is made for before they are seen
 _ROUNDING = 1e-9  # of a count: a smaller remainder is what summing the weights left behind
 
@@ -100,13 +100,12 @@ def count_terms(
     if len(labels) and not 0 <= labels.min() <= labels.max() < classes:
         raise ValueError(f"Labels must lie from 0 to {classes - 1}.")
     table, codes, starts = _number(texts, grams)
-    order = np.argsort(labels, kind="stable")
-    class_starts = np.searchsorted(labels[order], np.arange(classes + 1))
-    terms, amounts = np.empty(len(codes) + 1, np.int32), np.empty(len(codes))
-    firsts = np.zeros(classes + 1, np.int64)
+    terms, amounts = np.empty(len(codes) + 1, np.int32), np.empty(len(codes) + 1)
     totals, last_seen = np.zeros(table.count), np.full(table.count * grams.binary, -1, np.int32)
-    weights = np.array(weights, np.float64)
-    _tally(codes, starts, weights, order, class_starts, totals, last_seen, terms, amounts, firsts)
+    weights, firsts = np.array(weights, np.float64), np.zeros(classes + 1, np.int64)
+    for label in range(classes):
+        _tally(codes, starts, np.flatnonzero(labels == label), weights, last_seen, totals)
+        firsts[label + 1] = _drain(totals, terms, amounts, firsts[label])
     cells = _Cells(terms[: firsts[-1]].copy(), amounts[: firsts[-1]].copy(), firsts)
     return _deferred(Vocabulary.of(table), _Sum(np.zeros((0, classes)), (cells,)))
 
@@ -134,56 +133,45 @@ def _number(texts: Texts, grams: Grams) -> tuple[Table, Codes, Indices]:
 def _tally(
     codes: Codes,
     starts: Indices,
+    documents: Indices,
     weights: Floats,
-    order: Indices,
-    class_starts: Indices,
-    totals: Floats,
     last_seen: Codes,
-    terms: Codes,
-    amounts: Floats,
-    firsts: Indices,
+    totals: Floats,
 ) -> None:
-    """Total one class's documents at a time, noting which terms they touch.
-
-    `last_seen` is empty unless a term counts only once in a document.
-    """
-    size = 0
-    for label in range(len(firsts) - 1):
-        for turn in range(class_starts[label], class_starts[label + 1]):
-            document = order[turn]
-            own = codes[starts[document] : starts[document + 1]]
-            weight = amount = weights[document]
-            for at in range(len(own)):
-                prefetch(totals, own[at])
-            for at in range(len(own)):
-                term = unsigned(own[at])
-                if len(last_seen):
-                    amount = weight * (last_seen[term] != turn)
-                    last_seen[term] = turn
-                terms[unsigned(size)] = term
-                size += totals[term] == 0
-                totals[term] += amount
-        for cell in range(firsts[label], size):
-            term = unsigned(terms[unsigned(cell)])
-            amounts[unsigned(cell)], totals[term] = totals[term], 0
-        firsts[label + 1] = size
+    """Add these documents to the totals. `last_seen` is empty unless repeats are to be skipped."""
+    for document in documents:
+        weight = amount = weights[document]
+        for at in range(unsigned(starts[document]), unsigned(starts[document + 1])):
+            term = unsigned(codes[at])
+            if len(last_seen):
+                amount = weight * (last_seen[term] != document)
+                last_seen[term] = document
+            totals[term] += amount
 
 
 @kernel
-def _add_cells(terms: Codes, amounts: Floats, firsts: Indices, counts: Floats) -> None:
-    """`counts` is flat."""
-    classes = len(firsts) - 1
-    for label in range(classes):
-        for cell in range(firsts[label], firsts[label + 1]):
-            prefetch(counts, terms[min(cell + _AHEAD, len(terms) - 1)] * classes + label)
-            counts[terms[cell] * classes + label] += amounts[cell]
+def _drain(totals: Floats, terms: Codes, amounts: Floats, size: int) -> int:
+    """Empty the totals into cells, after the first `size`. Returns the new size."""
+    for term in range(len(totals)):
+        terms[unsigned(size)], amounts[unsigned(size)] = term, totals[term]
+        size += totals[term] != 0
+        totals[term] = 0
+    return size
+
+
+@kernel
+def _add_cells(terms: Codes, amounts: Floats, counts: Floats) -> None:
+    for cell in range(len(terms)):
+        counts[unsigned(terms[cell])] += amounts[cell]
 
 
 def _added_up(total: _Sum, terms: int) -> Floats:
-    counts = np.zeros((terms, total.counts.shape[1]))
+    # NumPy is many times faster along a long axis, so each class's counts lie together.
+    counts = np.zeros((terms, total.counts.shape[1]), order="F")
     counts[: len(total.counts)] = total.counts
     for cells in total.cells:
-        _add_cells(*cells, counts.reshape(-1))
+        for own, (first, end) in zip(counts.T, pairwise(cells.firsts), strict=True):
+            _add_cells(cells.terms[first:end], cells.amounts[first:end], own)
     return counts
 
 

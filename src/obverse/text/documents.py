@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 Texts: TypeAlias = "pa.LargeStringArray | list[str]"
 Documents = tuple[Bytes, Indices]
 
-_PIECE_BYTES = 1 << 18  # what is made from a piece stays in the processor's cache between kernels
+_PIECE_BYTES = 1 << 17  # what is made from a piece stays in the processor's cache between kernels
 _ONLY_DOCUMENT = np.array([0, np.iinfo(np.int64).max])  # kernels stop at the end of the buffer
 
 

@@ -5,8 +5,9 @@ and the term's number plus one (so 0 is empty). A term that fits is its own key,
 one read of memory. A longer one is keyed by its hash, and then its bytes are compared as well. No
 hash is ever saved, so the function can change without harm to saved models.
 
-A large table spends its time waiting for memory. So terms go through in batches: keys are made
-first, and each slot is then asked for some terms before it is needed.
+A large table spends its time waiting for memory, and every wrong guess at a branch makes the wait
+longer. So terms go through in batches: their slots are asked for while the keys are made, a glance
+without branches settles those that sit in their home slots, and only the rest are searched for.
 """
 
 import numpy as np
@@ -25,9 +26,9 @@ from obverse.text.machine import (
 )
 
 _BATCH = 512
-_AHEAD = 16  # terms between asking memory for a slot and reading it
-# The rows of a batch's keys: each key's two parts, its home, and a list of the long terms.
-_HEAD, _TAIL, _HOME, _LONG = range(4)
+_AHEAD = 8  # searches between asking for some memory and reading it
+# The rows of a batch's keys: each key's two parts, its home, and a list of the unsettled terms.
+_HEAD, _TAIL, _HOME, _UNSETTLED = range(4)
 _FULLEST = 0.6  # the share of slots in use
 _KEY_BYTES = 12
 _LOW_HALF = 0xFFFFFFFF
@@ -118,60 +119,54 @@ def number_terms(
     keys = np.empty((4, min(_BATCH, len(codes))), np.int64)
     for first in range(0, len(codes), _BATCH):
         end = min(first + _BATCH, len(codes))
-        own_starts, own_stops = starts[first:end], stops[first:end]
-        size, long_terms = _make_keys(text, own_starts, own_stops, slots, keys)
+        own_starts, own_stops, own_codes = starts[first:end], stops[first:end], codes[first:end]
+        size = _make_keys(text, own_starts, own_stops, slots, keys)
         if count >= 0:
             too_many = count + end - first >= len(edges)
             if too_many or edges[count] + size + PADDING > len(utf8):
                 return first, count
-        _fetch_bytes(slots, utf8, edges, keys, long_terms)
-        count = _probe(
-            slots, utf8, edges, count, text, own_starts, own_stops, keys, codes[first:end]
+        left = _glance(slots, keys, own_codes)
+        count = _search(
+            slots, utf8, edges, count, text, own_starts, own_stops, keys, left, own_codes
         )
     return len(codes), count
 
 
 @kernel
-def _make_keys(
-    text: Bytes, starts: Indices, stops: Indices, slots: Indices, keys: Indices
-) -> tuple[int, int]:
-    """Fill in the keys. Returns the bytes in all the terms, and how many terms are long."""
-    shift, total, long_terms = _shift(slots), 0, 0
+def _make_keys(text: Bytes, starts: Indices, stops: Indices, slots: Indices, keys: Indices) -> int:
+    """Fill in the keys. Returns the bytes in all the terms."""
+    shift, total = _shift(slots), 0
     for term in range(len(starts)):
         start, size = starts[term], stops[term] - starts[term]
         head, tail = _sixteen(text, start, size)
-        if size > _KEY_BYTES:
-            head, tail, at = _mix(head, tail), _HASHED, 16
-            while at < size:
-                one, other = _sixteen(text, start + at, size - at)
-                head, at = _mix(_mix(head, one), other), at + 16
-            keys[_LONG, unsigned(long_terms)] = term
-            long_terms += 1
+        is_long = size > _KEY_BYTES  # too hard to guess for a branch
+        head, tail = head ^ is_long * _mix(tail, 0), (tail | is_long * _HASHED) & _LOW_HALF
+        at = 16
+        while at < size:
+            one, other = _sixteen(text, start + at, size - at)
+            head, at = _mix(_mix(head, one), other), at + 16
         home = _home(head, tail, shift)
-        if term < _AHEAD or size > _KEY_BYTES:
-            prefetch(slots, home)
+        prefetch(slots, home)
         keys[_HEAD, term], keys[_TAIL, term], keys[_HOME, term] = head, tail, home
         total += size
-    return total, long_terms
+    return total
 
 
 @kernel
-def _fetch_bytes(
-    slots: Indices, utf8: Bytes, edges: Indices, keys: Indices, long_terms: int
-) -> None:
-    """Ask for the bytes that each long term will most likely be compared with."""
-    for turn in range(long_terms):
-        term = unsigned(keys[_LONG, turn])
-        head, home, code = keys[_HEAD, term], keys[_HOME, term], 0
-        for step in range(0, 6, 2):
-            place = (home + step) & (len(slots) - 1)
-            matches = slots[unsigned(place)] == head
-            code = max(code, matches * (slots[unsigned(place + 1)] >> 32) - 1)
-        prefetch(utf8, edges[unsigned(code)])
+def _glance(slots: Indices, keys: Indices, codes: Codes) -> int:
+    """Give each term the number in its home slot. Lists those it may not fit, and counts them."""
+    left = 0
+    for term in range(len(codes)):
+        head, tail, home = keys[_HEAD, term], keys[_TAIL, term], keys[_HOME, term]
+        their_head, their_tail = slots[unsigned(home)], slots[unsigned(home + 1)]
+        codes[term] = (their_tail >> 32) - 1
+        keys[_UNSETTLED, unsigned(left)] = term
+        left += (their_head != head) | (their_tail & _LOW_HALF != tail) | (tail == _HASHED)
+    return left
 
 
 @kernel
-def _probe(
+def _search(
     slots: Indices,
     utf8: Bytes,
     edges: Indices,
@@ -180,12 +175,20 @@ def _probe(
     starts: Indices,
     stops: Indices,
     keys: Indices,
+    left: int,
     codes: Codes,
 ) -> int:
-    """Search from each key's home to its slot, or to an empty one. Returns the new count."""
+    """Go from each unsettled term's home to its slot, or an empty one. Returns the new count."""
     mask = len(slots) - 1
-    for term in range(len(codes)):
-        prefetch(slots, keys[_HOME, unsigned(min(term + _AHEAD, len(codes) - 1))])
+    for turn in range(left):
+        # Ask for the slots after a home, and in two steps for the bytes that a long term may have.
+        later = unsigned(keys[_UNSETTLED, unsigned(min(turn + 2 * _AHEAD, left - 1))])
+        soon = unsigned(keys[_UNSETTLED, unsigned(min(turn + _AHEAD, left - 1))])
+        prefetch(slots, (keys[_HOME, later] + 6) & mask)
+        prefetch(edges, (keys[_TAIL, later] == _HASHED) * (codes[later] + 1))
+        prefetch(utf8, edges[unsigned((keys[_TAIL, soon] == _HASHED) * (codes[soon] + 1))])
+
+        term = unsigned(keys[_UNSETTLED, turn])
         head, tail, place = keys[_HEAD, term], keys[_TAIL, term], keys[_HOME, term]
         while True:
             code = (slots[unsigned(place + 1)] >> 32) - 1
