@@ -11,12 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from obverse.analysis.contributions import Entries
-from obverse.arrays import Bytes, Floats, Indices
+from obverse.arrays import Floats, Indices
 from obverse.features.words import Words
-from obverse.kernel import kernel
 from obverse.text.documents import in_pieces
-from obverse.text.grams import FRAGMENT, list_terms
-from obverse.text.spans import locate_terms
+from obverse.text.spans import known_terms, locate_terms
 from obverse.text.table import Table
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
@@ -54,26 +52,17 @@ def credit_tokens(
 
     Tokens are not traced back to how they were written, which is what takes the time.
     """
-    done, grams = 0, feature.grams
-    for utf8, documents in in_pieces(texts):
-        line, token_starts, token_stops, firsts = tokenize(utf8, documents)
+    done, grams, vocabulary = 0, feature.grams, feature.vocabulary
+    for piece in in_pieces(texts):
+        line, starts, stops, firsts = tokenized = tokenize(*piece)
         rows = np.arange(done, done := done + len(firsts) - 1)
         numbered = Table()
-        tokens = numbered.add(line, token_starts, token_stops).astype(np.int64)
-        line, starts, stops, term_firsts = list_terms(
-            line, token_starts, token_stops, firsts, grams.ngrams, grams.char_ngrams or 0
-        )
-        terms = feature.vocabulary.table.find(line, starts, stops)
-        if grams.char_ngrams:
-            _trace_fragments(line, starts, stops)
-        known, own = terms >= 0, entries.of_rows(done - len(rows), done)
-        occurrences = (np.repeat(rows, np.diff(term_firsts)) * feature.width + terms)[known]
-        credit = _by_word(
-            _by_occurrence(occurrences, own.rows * feature.width + own.terms, own.amounts),
-            token_stops.searchsorted(starts[known], side="right"),
-            token_starts.searchsorted(stops[known]),
-            len(tokens),
-        )
+        tokens = numbered.add(line, starts, stops).astype(np.int64)
+        documents, terms, first_tokens, end_tokens = known_terms(tokenized, grams, vocabulary)
+        own, width = entries.of_rows(done - len(rows), done), feature.width
+        occurrences = rows[documents] * width + terms
+        amounts = _by_occurrence(occurrences, own.rows * width + own.terms, own.amounts)
+        credit = _by_word(amounts, first_tokens, end_tokens, len(tokens))
         each = Entries(np.repeat(rows, np.diff(firsts)), tokens, np.ones(len(tokens)), credit)
         yield each.merged(), Vocabulary.of(numbered)
 
@@ -89,19 +78,3 @@ def _by_word(amounts: Floats, firsts: Indices, ends: Indices, words: int) -> Flo
         reaches = lengths > further
         np.add.at(credit, firsts[reaches] + further, (amounts / lengths)[reaches])
     return credit
-
-
-@kernel
-def _trace_fragments(line: Bytes, starts: Indices, stops: Indices) -> None:
-    """Point each character n-gram at the place that it was copied from, which was in order."""
-    place = -1
-    for term in range(len(starts)):
-        if line[starts[term]] == FRAGMENT:
-            copy, length = starts[term] + 1, stops[term] - starts[term] - 1
-            place, same = place + 1, 0
-            while same < length:
-                if line[place + same] == line[copy + same]:
-                    same += 1
-                else:
-                    place, same = place + 1, 0
-            starts[term], stops[term] = place, place + length

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from obverse.arrays import Bytes, Codes, Indices
+from obverse.kernel import kernel
 from obverse.text.characters import JOINER, TAG, characters
 from obverse.text.documents import one_document
 from obverse.text.grams import FRAGMENT, Grams, list_terms
@@ -29,30 +30,45 @@ class Spans:
 
 
 def locate_terms(text: str, grams: Grams, vocabulary: Vocabulary) -> Spans:
-    line, token_starts, token_stops, firsts = tokenize(*one_document(text))
-    line, starts, stops, _ = list_terms(
-        line, token_starts, token_stops, firsts, grams.ngrams, grams.char_ngrams or 0
-    )
-    terms = vocabulary.table.find(line, starts, stops)
-    _trace_fragments(line, starts, stops)
-    known = terms >= 0
-    first_tokens = token_stops.searchsorted(starts[known], side="right")
-    last_tokens = token_starts.searchsorted(stops[known]) - 1
+    line, token_starts, token_stops, _ = tokenized = tokenize(*one_document(text))
+    _, terms, first_tokens, end_tokens = known_terms(tokenized, grams, vocabulary)
     tokens = [
         line[start:stop].tobytes().decode()
         for start, stop in zip(token_starts, token_stops, strict=True)
     ]
     word_starts, word_ends, words = _find_words(text, tokens)
-    return Spans(word_starts, word_ends, terms[known], words[first_tokens], words[last_tokens] + 1)
+    return Spans(word_starts, word_ends, terms, words[first_tokens], words[end_tokens - 1] + 1)
 
 
+def known_terms(
+    tokenized: tuple[Bytes, Indices, Indices, Indices], grams: Grams, vocabulary: Vocabulary
+) -> tuple[Indices, Codes, Indices, Indices]:
+    """For each occurrence of a known term: its document, the term, and its range of tokens."""
+    _, token_starts, token_stops, _ = tokenized
+    line, starts, stops, firsts = list_terms(*tokenized, grams.ngrams, grams.char_ngrams or 0)
+    terms = vocabulary.table.find(line, starts, stops)
+    if grams.char_ngrams:
+        _trace_fragments(line, starts, stops)
+    known = terms >= 0
+    documents = np.repeat(np.arange(len(firsts) - 1), np.diff(firsts))
+    first_tokens = token_stops.searchsorted(starts[known], side="right")
+    return documents[known], terms[known], first_tokens, token_starts.searchsorted(stops[known])
+
+
+@kernel
 def _trace_fragments(line: Bytes, starts: Indices, stops: Indices) -> None:
-    """Point each character n-gram at the place that it was copied from."""
-    text, place = line.tobytes(), -1
-    for term in np.flatnonzero(line[starts] == FRAGMENT):
-        fragment = text[starts[term] + 1 : stops[term]]
-        place = text.index(fragment, place + 1)  # they were copied in order
-        starts[term], stops[term] = place, place + len(fragment)
+    """Point each character n-gram at the place that it was copied from, which was in order."""
+    place = -1
+    for term in range(len(starts)):
+        if line[starts[term]] == FRAGMENT:
+            copy, length = starts[term] + 1, stops[term] - starts[term] - 1
+            place, same = place + 1, 0
+            while same < length:
+                if line[place + same] == line[copy + same]:
+                    same += 1
+                else:
+                    place, same = place + 1, 0
+            starts[term], stops[term] = place, place + length
 
 
 def _find_words(text: str, tokens: list[str]) -> tuple[Indices, Indices, Indices]:
