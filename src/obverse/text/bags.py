@@ -1,9 +1,7 @@
 """Documents as rows of term counts."""
 
 import zlib
-from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -18,6 +16,9 @@ from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
 
 _Settings = tuple[int, int, bool, bool]  # ngrams, char_ngrams or 0, binary, unit_length
+# Numba's cache does not notice that a kernel of another file has changed, but it is keyed on
+# default arguments. So the kernels that call across files have a checksum of this package as one.
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
 
 
 def bag_of_terms(
@@ -56,59 +57,48 @@ def score_text(
     return scores
 
 
-def _join_kernels(checksum: int) -> tuple[Callable[..., Any], Callable[..., None]]:
-    """All the steps in one call, since each call from Python costs as much as a short document.
+@kernel
+def _bag(
+    utf8: Bytes,
+    documents: Indices,
+    slots: Indices,
+    known: Bytes,
+    edges: Indices,
+    settings: _Settings,
+    sources: int = _SOURCES,
+) -> tuple[Indices, Codes, Floats]:
+    """All the steps in one call, since each call from Python costs as much as a short document."""
+    ngrams, char_ngrams, binary, unit_length = settings
+    line, starts, stops, firsts = tokenize(utf8, documents)
+    line, starts, stops, firsts = list_terms(line, starts, stops, firsts, ngrams, char_ngrams)
+    codes = np.empty(len(starts), np.int32)
+    number_terms(slots, known, edges, signed(-1), line, starts, stops, codes)
+    values = _merge_repeats(codes, firsts, len(edges), binary, unit_length)
+    return firsts, codes[: len(values)], values
 
-    Numba's cache does not notice that a kernel of another file has changed, but it does notice a
-    change in what a function closes over. Hence the checksum of this package.
-    """
 
-    @kernel
-    def bag(
-        utf8: Bytes,
-        documents: Indices,
-        slots: Indices,
-        known: Bytes,
-        edges: Indices,
-        settings: _Settings,
-    ) -> tuple[Indices, Codes, Floats]:
-        _ = checksum
-        ngrams, char_ngrams, binary, unit_length = settings
-        line, starts, stops, firsts = tokenize(utf8, documents)
-        line, starts, stops, firsts = list_terms(line, starts, stops, firsts, ngrams, char_ngrams)
-        codes = np.empty(len(starts), np.int32)
-        number_terms(slots, known, edges, signed(-1), line, starts, stops, codes)
-        values = _merge_repeats(codes, firsts, len(edges), binary, unit_length)
-        return firsts, codes[: len(values)], values
-
-    @kernel
-    def score(
-        text: bytes,
-        slots: Indices,
-        known: Bytes,
-        edges: Indices,
-        settings: _Settings,
-        parameters: Floats,
-        scores: Floats,
-    ) -> None:
-        _ = checksum
-        utf8, documents = np.empty(len(text), np.uint8), np.empty(2, np.int64)
-        for at in range(len(text)):
-            utf8[at] = text[at]
-        documents[0], documents[1] = 0, len(text)
-        codes, values = _bag(utf8, documents, slots, known, edges, settings)[1:]
+@kernel
+def _score(
+    text: bytes,
+    slots: Indices,
+    known: Bytes,
+    edges: Indices,
+    settings: _Settings,
+    parameters: Floats,
+    scores: Floats,
+    sources: int = _SOURCES,
+) -> None:
+    utf8, documents = np.empty(len(text), np.uint8), np.empty(2, np.int64)
+    for at in range(len(text)):
+        utf8[at] = text[at]
+    documents[0], documents[1] = 0, len(text)
+    codes, values = _bag(utf8, documents, slots, known, edges, settings)[1:]
+    for output in range(scores.shape[1]):
+        scores[0, output] = parameters[-1, output]
+    for entry in range(len(codes)):
+        term, value = unsigned(codes[entry]), values[entry]
         for output in range(scores.shape[1]):
-            scores[0, output] = parameters[-1, output]
-        for entry in range(len(codes)):
-            term, value = unsigned(codes[entry]), values[entry]
-            for output in range(scores.shape[1]):
-                scores[0, output] += value * parameters[term, output]
-
-    return bag, score
-
-
-_sources = sorted(Path(__file__).parent.glob("*.py"))
-_bag, _score = _join_kernels(zlib.crc32(b"".join(map(Path.read_bytes, _sources))))
+            scores[0, output] += value * parameters[term, output]
 
 
 @kernel
