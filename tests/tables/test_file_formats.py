@@ -9,6 +9,7 @@ import sys
 import zipfile
 from datetime import date, datetime
 from decimal import Decimal
+from pathlib import Path
 from types import SimpleNamespace
 
 import pyarrow as pa
@@ -110,6 +111,7 @@ TWINS = {
     "xlsx": workbook(Data=GRID),
     "second sheet": workbook(About=[["label", "what it is"], ["x", "a number"]], Data=GRID),
     "title and total": workbook(Data=[[], ["Report"], [], *GRID, ["Total", 4.234]]),
+    "xls": Path(__file__).with_name("records.xls").read_bytes(),  # GRID, written by xlwt
     "ods": open_document(GRID),
     "arff": ARFF,
 }

@@ -92,7 +92,7 @@ class Files:
                 return self._held[request.source]
             return open_contents(request)
 
-        is_empty = True
+        is_empty, chunk = True, None
         for source in self.sources:
             if labelled:
                 source.spool()
@@ -105,6 +105,8 @@ class Files:
             self._tell(request.remarks, source)
         if is_empty:
             self._tell(["There are no rows."], self.sources[0])
+            if chunk is not None and not labelled:
+                yield chunk  # its columns still give the answers a header
 
     def _tell(self, remarks: Iterable[str], source: Source) -> None:
         for remark in list(remarks):

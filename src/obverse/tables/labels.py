@@ -15,7 +15,7 @@ from obverse.errors import DataError, SettingError, counted, listed, suggestion
 from obverse.kernel import kernel
 from obverse.tables.table import Table, spelled
 
-Classes = NDArray[Any]  # sorted, in the type that the labels came in
+Classes = NDArray[Any]  # in the labels' own type; sorted, and a file's numbers by size
 
 
 @dataclass(frozen=True, eq=False)

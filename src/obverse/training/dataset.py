@@ -7,12 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from obverse.arrays import Floats
+from obverse.arrays import Codes, Floats
 from obverse.blocks.shards import InMemory, Shards
 from obverse.blocks.viewed import Viewed
 from obverse.errors import DataError, SettingError, counted
+from obverse.families.family import class_columns
 from obverse.tables.inputs import as_table, schema_of
-from obverse.tables.labels import Classes, Labelled, code_labels, find_class, row_weights
+from obverse.tables.labels import (
+    Classes,
+    Labelled,
+    code_labels,
+    find_class,
+    find_classes,
+    row_weights,
+)
 from obverse.tables.limits import MOST_CLASSES
 from obverse.tables.schema import Schema
 from obverse.tables.table import spelled
@@ -50,6 +58,17 @@ class Dataset:
                 f"{where}{labels} has {counted(len(self.classes), 'class', 'classes')}, and the "
                 f"limit is {MOST_CLASSES:,}. Check that it holds the labels, or join rare ones."
             )
+
+    def over(self, classes: Classes) -> "Dataset":
+        """The same rows, with their labels numbered among these classes, which may be more."""
+        relabel = partial(_relabelled, find_classes(self.classes, classes), len(classes))
+        return replace(
+            self,
+            shards=self.shards.map(relabel) if self.in_memory else Viewed(self.shards, relabel),
+            sample=relabel(self.sample),
+            classes=classes,
+            class_rows=class_columns(self.class_rows, find_classes(classes, self.classes)),
+        )
 
     def weighted(self, class_weight: str | Mapping[Any, float] | None) -> "Dataset":
         if class_weight is None:
@@ -105,6 +124,10 @@ def class_factors(
             raise SettingError(f"class_weight gives {label!r} {factor!r}. Give a number above 0.")
         factors[find_class(label, classes, "class_weight")] = factor
     return factors
+
+
+def _relabelled(places: Codes, classes: int, rows: Labelled) -> Labelled:
+    return replace(rows, labels=places[rows.labels], classes=classes)
 
 
 def _reweighed(factors: Floats, rows: Labelled) -> Labelled:

@@ -17,6 +17,7 @@ from obverse.progress import track
 from obverse.tables.frame import Frame
 from obverse.tables.schema import Schema
 from obverse.tables.table import Surprises
+from obverse.tables.targets import in_order
 from obverse.training.blend import fit_blend, tune_blend
 from obverse.training.dataset import Dataset
 from obverse.training.decisions import decide
@@ -49,6 +50,9 @@ _METHODS = {
 
 def train(data: Dataset, settings: Settings) -> Model:
     data.require_classes()
+    # A file's labels are all read as strings. In Python, scikit-learn expects them as they sort.
+    if data.schema.classes and (names := in_order(data.classes)) != data.classes.tolist():
+        data = data.over(np.array(names, data.classes.dtype))
     given = data.sample.weights
     with limit_threads(settings.n_jobs):
         data, families = prepare(data, settings)

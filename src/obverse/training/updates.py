@@ -1,20 +1,15 @@
 """A model brought up to date with new rows, or rid of old ones."""
 
-from dataclasses import replace
-from functools import partial
 from typing import Any
 
 import numpy as np
 
-from obverse.arrays import Codes
 from obverse.blocks.threads import limit_threads
-from obverse.blocks.viewed import Viewed
 from obverse.errors import DataError, SettingError, listed, notice
-from obverse.families.family import class_columns
 from obverse.families.statistics import gather
 from obverse.model.model import Model, as_model
 from obverse.tables.inputs import as_table
-from obverse.tables.labels import Classes, Labelled, code_labels, find_classes, joined_classes
+from obverse.tables.labels import Classes, code_labels, find_classes, joined_classes
 from obverse.tables.table import spelled
 from obverse.training.continuing import continued, untrained
 from obverse.training.dataset import Dataset, dataset_from
@@ -61,7 +56,7 @@ def _first(data: Dataset, settings: Settings, classes: Classes) -> Model:
     """A first model from rows that lack some of the classes."""
     if settings.precision or getattr(settings, "calibrate", False) or settings.max_size:
         raise SettingError("precision, calibrate and max_size need every class in the first rows.")
-    data, families = prepare(_over(data, classes), settings)
+    data, families = prepare(data.over(classes), settings)
     if isinstance(settings, NaiveBayesSettings):
         statistics = gather(families, data.shards)
         return rebuilt(untrained(data, families, settings), statistics, classes)
@@ -84,7 +79,7 @@ def _add(model: Model, data: Dataset, declared: Classes | None = None) -> Model:
     settings = _settings_of(model)
     _require_fixed_weights(settings)
     classes = joined_classes(model.classes_, data.classes if declared is None else declared)
-    data = _over(data, classes).weighted(_known_weights(settings, classes))
+    data = data.over(classes).weighted(_known_weights(settings, classes))
     if model.decision.review is not None:
         notice("The threshold for review was chosen on the older rows. Check it with evaluate.")
     if not isinstance(settings, NaiveBayesSettings):
@@ -100,7 +95,7 @@ def _forget(model: Model, data: Dataset) -> Model:
             "Forget only rows that it learned, with the same labels."
         )
     settings = _settings_of(model)
-    data = _over(data, model.classes_).weighted(_known_weights(settings, model.classes_))
+    data = data.over(model.classes_).weighted(_known_weights(settings, model.classes_))
     rest = without(model, gather(model.families, data.shards))
     kept = np.flatnonzero(rest.class_rows).astype(np.int32)
     if len(kept) < 2:
@@ -112,19 +107,6 @@ def _settings_of(model: Model) -> Settings:
     if model.method != "nb" and "class_prior" in model.settings:
         raise SettingError("Update the model as it was trained, and change its class prior after.")
     return settings_for(model.method, model.settings)
-
-
-def _over(data: Dataset, classes: Classes) -> Dataset:
-    """The same rows, with their labels numbered among more classes."""
-    relabel = partial(_relabelled, find_classes(data.classes, classes), len(classes))
-    shards = data.shards.map(relabel) if data.in_memory else Viewed(data.shards, relabel)
-    class_rows = class_columns(data.class_rows, find_classes(classes, data.classes))
-    sample = relabel(data.sample)
-    return replace(data, shards=shards, sample=sample, classes=classes, class_rows=class_rows)
-
-
-def _relabelled(places: Codes, classes: int, rows: Labelled) -> Labelled:
-    return replace(rows, labels=places[rows.labels], classes=classes)
 
 
 def _known_weights(settings: Settings, classes: Classes) -> dict[Any, float] | None:

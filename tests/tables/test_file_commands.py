@@ -1,0 +1,30 @@
+"""What the commands make of a file's labels, and of a file without rows."""
+
+from pathlib import Path
+
+import pytest
+
+import obverse
+
+
+def train(cli, labels, *options):
+    rows = (f"{n % len(labels) + n / 100},{labels[n % len(labels)]}\n" for n in range(30))
+    Path("data.csv").write_text("x,label\n" + "".join(rows))
+    cli("train", "data.csv", "--target", "label", *options)
+    return obverse.load("model.obv")
+
+
+@pytest.mark.parametrize("method", ["nb", "lr", "blend"])
+@pytest.mark.parametrize("labels", [["-1", "+1"], ["2", "10"], ["-2", "-1", "0"], ["10", "2", "a"]])
+def test_classes_that_are_all_numbers_are_in_order_of_size(labels, method, cli):
+    model = train(cli, labels, "--method", method)
+    assert model.classes_.tolist() == labels
+    assert model.predict({"x": [0.1, 1.1]}).tolist() == labels[:2]
+
+
+def test_a_file_with_a_header_and_no_rows_is_answered_with_a_header(cli):
+    train(cli, ["a", "b"], "--method", "nb")
+    Path("none.csv").write_text("id,x\n")
+    run = cli("predict", "model.obv", "none.csv", "--keep", "id", "--probabilities")
+    assert run.out == "id,prediction,probability,p_a,p_b\n"
+    assert "no rows" in run.err
