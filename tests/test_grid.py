@@ -1,0 +1,176 @@
+"""Every combination of method, family, option and input works, or is refused with a reason.
+
+The whole grid takes many minutes, so the tests cover each pair of values once.
+With OBVERSE_WHOLE_GRID=1 they run all of it.
+"""
+
+import os
+import random
+from contextlib import contextmanager
+from itertools import combinations, product
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+from scipy import sparse
+
+import obverse
+from obverse import Classifier, LogisticRegression, NaiveBayes, ObverseError
+from obverse.families.registry import FAMILIES
+
+pytestmark = pytest.mark.filterwarnings("ignore::obverse.ObverseWarning")
+
+ROWS = 60
+METHODS = {"nb": NaiveBayes, "lr": LogisticRegression, "blend": Classifier}
+EVERY_METHOD = {
+    "plain": {},
+    "weights": {},
+    "balanced": {"class_weight": "balanced"},
+    "class_weight": {"class_weight": {"b": 3}},
+    "precision": {"precision": 0.7},
+    "cost": {"cost": {"miss": 5}, "positive": "b"},
+    "max_size": {"max_size": 4600},
+}
+OPTIONS = {
+    "nb": EVERY_METHOD
+    | {"calibrate": {"calibrate": True}, "mle": {"alpha": 0}, "prior_rows": {"prior_rows": 2}},
+    "lr": EVERY_METHOD
+    | {
+        "C=auto": {"C": "auto"},
+        "C=inf": {"C": np.inf},
+        "l1": {"l1_ratio": 1},
+        "gd": {"solver": "gd", "max_iter": 20},
+        "firth": {"firth": True},
+    },
+    "blend": EVERY_METHOD,
+}
+FORMS = ("frame", "array", "sparse", "texts")
+
+
+def rows_for(family, classes, form):
+    """Rows that the family can hold, as far as the form allows."""
+    chance, codes = np.random.default_rng(0), np.arange(ROWS) % classes
+    y, shift = np.array(["a", "b", "c"])[codes], codes[:, None]
+    if form == "texts" or (form, family) == ("frame", "text"):
+        words = np.array(["card", "fee", "late", "app", "crash", "login"])
+        texts = [" ".join(row) for row in words[(shift + chance.geometric(0.4, (ROWS, 5))) % 6]]
+        texts[5] = None
+        return texts if form == "texts" else pa.table({"one": texts, "two": texts[::-1]}), y
+    if family == "bernoulli":
+        values = 1.0 * (chance.random((ROWS, 3)) < 0.3 + 0.2 * shift)
+    else:
+        values = chance.poisson(1 + shift, (ROWS, 3)) + 0.5 * (family == "gamma")
+    if form == "sparse":
+        return sparse.csr_array(values), y
+    values[5, 1] = np.nan
+    return values if form == "array" else pa.table(list(values.T), ["one", "two", "three"]), y
+
+
+def must_fit(method, family, option, classes, form):
+    """Whether a user could fairly expect this to work."""
+    is_text = family == "text"
+    return not (
+        family == "embedding"
+        or (form == "texts" and family not in ("auto", "text", "categorical"))
+        or (is_text and form in ("array", "sparse"))
+        or (form == "sparse" and family in ("gamma", "kde"))
+        or (family == "kde" and (method != "nb" or option == "max_size"))
+        or (option == "firth" and classes > 2)
+    )
+
+
+def whole_grid():
+    return [
+        (method, *rest)
+        for method in METHODS
+        for rest in product(["auto", *FAMILIES], OPTIONS[method], (2, 3), FORMS)
+    ]
+
+
+def covering(grid, together):
+    """Few cells that have, for each method, every set of so many values that the grid has."""
+    random.Random(0).shuffle(grid := list(grid))
+    sets = {cell: {(cell[0], one) for one in combinations(cell[1:], together)} for cell in grid}
+    chosen, seen = [], set()
+    for least in range(len(sets[grid[0]]), 0, -1):
+        for cell in grid:
+            if len(sets[cell] - seen) >= least:
+                chosen.append(cell)
+                seen |= sets[cell]
+    return sorted(chosen)
+
+
+def cells(fit, together=2):
+    grid = [cell for cell in whole_grid() if must_fit(*cell) == fit]
+    return grid if os.environ.get("OBVERSE_WHOLE_GRID") else covering(grid, together)
+
+
+def name_of(cell):
+    return "-".join(map(str, cell))
+
+
+def fitted(method, family, option, classes, form):
+    X, y = rows_for(family, classes, form)
+    weights = 0.5 * (np.arange(ROWS) % 5) if option == "weights" else None
+    estimator = METHODS[method](family=family, **OPTIONS[method][option])
+    return estimator.fit(X, y, weights).model_, X, y
+
+
+@contextmanager
+def works(unless=False):
+    """A refusal is allowed only where there is cause, and then it says more than no."""
+    try:
+        yield
+    except ObverseError as error:
+        if not unless:
+            raise
+        assert len(str(error).split()) > 7
+
+
+def assert_predicts(model, X, folder):
+    """It gives probabilities, and the same ones after it is saved. Returns the loaded model."""
+    probabilities = model.predict_proba(X)
+    assert_allclose(probabilities.sum(axis=1), 1)
+    model.save(folder / "model.obv")
+    loaded = obverse.load(folder / "model.obv")
+    assert_array_equal(loaded.predict_proba(X), probabilities)
+    assert_array_equal(loaded.needs_review(X), model.needs_review(X))
+    return loaded
+
+
+@pytest.mark.parametrize("cell", cells(fit=True), ids=name_of)
+def test_a_model_can_be_put_to_every_use_that_its_kind_allows(cell, tmp_path):
+    method, family, option, _, form = cell
+    model, X, y = fitted(*cell)
+    model, few = assert_predicts(model, X, tmp_path), (X[:9], y[:9])
+    for result in (obverse.evaluate(model, X, y), obverse.explain(model)):
+        assert str(result) and result.to_dict()
+    assert obverse.explain(model, X[:6]).to_dict()
+
+    is_counted = method == "nb" and not model.record.pruned
+    with works(unless=not is_counted):
+        assert len(obverse.sample(model, "a", 4)) == 4
+    with works(unless=model.record.pruned or option in ("balanced", "firth")):
+        assert_predicts(obverse.update(model, add=few), X, tmp_path)
+    is_exact = is_counted and option not in ("balanced", "calibrate") and family != "kde"
+    with works(unless=not is_exact or option == "weights"):
+        assert_predicts(obverse.update(model, forget=few), X, tmp_path)
+    with works(unless=not is_exact):
+        assert_predicts(obverse.merge([model, model]), X, tmp_path)
+    for to in ("sql", "onnx"):
+        with works(unless=family in ("text", "kde") or form == "texts"):
+            obverse.export(model, tmp_path / to, to=to)
+
+
+@pytest.mark.parametrize("cell", cells(fit=True, together=1), ids=name_of)
+def test_a_report_can_be_made_of_any_model(cell, tmp_path):
+    obverse.report(*fitted(*cell), tmp_path / "page.html")
+    assert "</html>" in (tmp_path / "page.html").read_text(encoding="utf-8")
+
+
+@pytest.mark.parametrize("cell", cells(fit=False), ids=name_of)
+def test_what_makes_no_sense_is_refused_with_a_reason(cell, tmp_path):
+    with works(unless=True):
+        model, X, _ = fitted(*cell)
+        assert_predicts(model, X, tmp_path)
