@@ -91,7 +91,7 @@ def _newest_on_hub(name: str) -> Path:
             return cached
         raise SettingError(
             f"embed is {name!r}, which is no folder and cannot be had from Hugging Face: "
-            f"{_first_line(error)} Check the name and the connection."
+            f"{_first_sentence(error)} Check the name and the connection."
         ) from error
     offered = {file.rfilename for file in offer.siblings}.intersection(_WANTED)
     if TOKENIZER not in offered or offered.isdisjoint(_GRAPHS):
@@ -111,7 +111,7 @@ def _downloaded(name: str, revision: str, ask_for: str, failure: type[Exception]
         return Path(hub.snapshot_download(name, revision=ask_for, allow_patterns=list(_WANTED)))
     except Exception as error:
         raise failure(
-            f"Could not get {which}: {_first_line(error)} "
+            f"Could not get {which}: {_first_sentence(error)} "
             "Connect, or copy Hugging Face's cache from a machine that has the encoder."
         ) from error
 
@@ -127,5 +127,6 @@ def _incomplete(name: str) -> SettingError:
     )
 
 
-def _first_line(error: Exception) -> str:
-    return (str(error).strip() or type(error).__name__).splitlines()[0][:200].rstrip(". ") + "."
+def _first_sentence(error: Exception) -> str:
+    line = (str(error).strip() or type(error).__name__).splitlines()[0]
+    return line.split(". ")[0].rstrip(".") + "."
