@@ -29,7 +29,7 @@ class Array(Table):
     def _chosen(self, columns: Columns) -> NDArray[Any]:
         if len(columns) == self.cells.shape[1]:
             return self.cells
-        return self.cells.take(_places(columns), axis=1)
+        return self.cells.take(columns.positions, axis=1)
 
     def numbers(self, columns: Columns, surprises: Surprises | None = None) -> Matrix:
         precision = np.float32 if self.cells.dtype == np.float32 else np.float64
@@ -57,7 +57,7 @@ class SparseArray(Table):
         if len(columns) == self.cells.width:
             return self.cells
         places = np.full(self.cells.width, -1, np.int32)
-        places[_places(columns)] = np.arange(len(columns))
+        places[columns.positions] = np.arange(len(columns))
         indices = places[self.cells.indices]
         kept = indices >= 0
         starts = np.concatenate([[0], np.cumsum(kept)])[self.cells.starts]
@@ -85,17 +85,8 @@ class SparseArray(Table):
         return entries * self.rows // max(1, len(self.cells.values))
 
 
-def _places(columns: Columns) -> Indices:
-    """A model of a frame with x0, x1, ... takes an array too, whatever else the frame held."""
-    return np.array([int(name[1:]) for name in columns]) if columns.names else columns.positions
-
-
 def densified(values: Matrix) -> NDArray[Any]:
-    if not isinstance(values, Sparse):
-        return values
-    dense = np.zeros((values.rows, values.width))
-    dense[np.repeat(np.arange(values.rows), np.diff(values.starts)), values.indices] = values.values
-    return dense
+    return values.to_dense() if isinstance(values, Sparse) else values
 
 
 def _code_numbers(values: NDArray[Any]) -> tuple[Codes, Levels]:
