@@ -92,7 +92,7 @@ def _instance(base: Any, plain: Any, get_array: GetArray) -> Any:
     return kind(**{key: from_plain(hints[key], item, get_array) for key, item in fields.items()})
 
 
-def _descendants(base: type) -> Iterator[type]:
+def _descendants(base: type[object]) -> Iterator[type[object]]:
     yield base
     for child in base.__subclasses__():
         yield from _descendants(child)
@@ -108,7 +108,7 @@ def _array(element: Any, plain: dict[str, Any], get_array: GetArray) -> NDArray[
     element = (get_args(element) or (element,))[0]
     if "$labels" in plain:
         labels = from_plain(tuple[str | bool | int | float, ...], plain["$labels"], get_array)
-        array = np.array(labels, {"U": str, "O": object}[plain["dtype"]])
+        array: NDArray[Any] = np.array(labels, {"U": str, "O": object}[plain["dtype"]])
     else:
         array = get_array(plain["$array"])
     if element is not Any and array.dtype != element:

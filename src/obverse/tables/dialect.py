@@ -136,7 +136,7 @@ def _merit(dialect: Dialect, text: str, request: Request) -> tuple[int, float]:
         for number, row in enumerate(rows[:TITLE_ROWS])
     )
     if dialect.delimiter == " ":
-        numbers = sum(bool(parse_cell(cell, parse_number)) for cell in rows[-1])
+        numbers = sum(bool(parse_cell(cell, parse_number)) for cell in rows[-1][:width])
         is_table = alike >= 0.9 * (len(rows) - 1) and (2 * numbers >= width or known > 1)
         return (known, 0.35) if is_table else (-1, 0)
     return known, max(alike / len(rows), 0.31 if known else 0)
