@@ -1,10 +1,12 @@
-"""Public data sets that sit beside the checkout. Tests that need one skip without it."""
+"""Public data sets, in the folder OBVERSE_DATA names. Tests that need one skip without it."""
 
+import os
 from pathlib import Path
 
 import pytest
 
-FOLDER = Path(__file__).resolve().parents[2] / "shared" / "data"
+_BESIDE = Path(__file__).resolve().parents[2] / "shared" / "data"
+FOLDER = Path(os.environ.get("OBVERSE_DATA", _BESIDE))
 
 
 def shared(name):

@@ -6,7 +6,7 @@ import warnings
 from benchmarks.common.docs import DOCS, markdown_table, replace_part
 from benchmarks.common.hardware import hardware_line
 from benchmarks.common.public_data import MissingData
-from benchmarks.quality import large, tables
+from benchmarks.quality import acting, large, tables
 from obverse import ObverseWarning
 
 PAGE = DOCS / "quality.md"
@@ -17,6 +17,9 @@ TABLES = {
     "few-rows": tables.few_rows,
     "many-rows": large.many_rows,
     "pruning": tables.pruning,
+    "review": acting.review,
+    "wrong-labels": acting.wrong_labels,
+    "updates": acting.updates,
     "cost": large.cost,
     "search": large.search,
 }

@@ -66,5 +66,5 @@ def import_extra(module: str, extra: str) -> ModuleType:
         return importlib.import_module(module)
     except ImportError as error:
         raise SettingError(
-            f'This needs {module}. Install it with: pip install ".[{extra}]" in the obverse folder.'
+            f'This needs {module}. Install obverse with its extra, as in: pip install ".[{extra}]"'
         ) from error

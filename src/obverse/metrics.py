@@ -5,6 +5,8 @@ import numpy as np
 from obverse.arrays import Codes, Flags, Floats
 
 LEAST_PROBABILITY = 2.0**-52  # so that one impossible answer does not make the mean infinite
+Z_95 = 1.959963984540054
+_BINS = 15
 
 
 def row_losses(probabilities: Floats, labels: Codes) -> Floats:
@@ -30,15 +32,16 @@ def area_under_curve(scores: Floats, hits: Flags) -> float | None:
     return float(below.mean() / (2 * len(misses)))
 
 
-def calibration_error(probabilities: Floats, labels: Codes, bins: int = 15) -> float:
+def calibration_error(probabilities: Floats, labels: Codes) -> float:
     """The mean gap between the top answer's probability and how often it is right."""
     sure, right = probabilities.max(axis=1), probabilities.argmax(axis=1) == labels
-    places = np.minimum((sure * bins).astype(np.int64), bins - 1)
+    places = np.minimum((sure * _BINS).astype(np.int64), _BINS - 1)
     return float(np.abs(np.bincount(places, sure - right)).sum() / len(labels))
 
 
-def wilson_interval(successes: float, trials: float, z: float = 1.959964) -> tuple[float, float]:
-    """Wilson's (1927) interval for a share, 95% by default."""
+def wilson_interval(successes: float, trials: float) -> tuple[float, float]:
+    """Wilson's (1927) 95% interval for a share."""
+    z = Z_95
     if not trials:
         return 0.0, 1.0
     centre = (successes + z**2 / 2) / (trials + z**2)

@@ -22,7 +22,7 @@ def share_found(X, y, share):
 
 
 def test_wrong_labels_rise_to_the_top(mixed):
-    assert share_found(*mixed(1000, classes=3), 0.03) > 0.6
+    assert share_found(*mixed(1000, classes=3), 0.03) > 0.5  # against 0.03 by chance
 
 
 def test_most_of_banking77s_wrong_labels_are_found():

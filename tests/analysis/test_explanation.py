@@ -45,7 +45,7 @@ def test_importance_is_the_standard_deviation_of_a_columns_contribution(mixed, m
     X, y = mixed(rows=1000)
     model = method().fit(X, y).model_
     parts = pd.DataFrame(
-        (row.row, one.column, one.contribution * (1 if row.answer == "class 1" else -1))
+        (row.row, one.column, one.contribution * (1 if row.prediction == "class 1" else -1))
         for row in explain(model, X).rows
         for one in row.reasons
     )

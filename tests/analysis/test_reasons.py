@@ -27,9 +27,9 @@ TEXTS = [
 def assert_adds_up(model, X):
     logs, labels = model.predict_log_proba(X), [str(label) for label in model.classes_]
     rows = explain(model, X).rows
-    assert [row.answer for row in rows] == [str(label) for label in model.predict(X)]
+    assert [row.prediction for row in rows] == [str(label) for label in model.predict(X)]
     for row, own in zip(rows, logs, strict=True):
-        answer, rival = own[labels.index(row.answer)], own[labels.index(row.runner_up)]
+        answer, rival = own[labels.index(row.prediction)], own[labels.index(row.runner_up)]
         assert rival == np.sort(own)[-2]
         total = row.baseline + sum(reason.contribution for reason in row.reasons)
         assert_allclose([total, row.log_odds], answer - rival, atol=1e-8)
@@ -53,7 +53,7 @@ def test_a_columns_contributions_average_zero_over_the_training_rows(mixed, fami
     model = NaiveBayes(family={"visits": family, "wait": family}).fit(X, y)
     towards_second = [
         [one.contribution for one in sorted(row.reasons, key=lambda one: one.column)]
-        * np.array(1 if row.answer == "class 1" else -1)
+        * np.array(1 if row.prediction == "class 1" else -1)
         for row in assert_adds_up(model, X)
     ]
     assert_allclose(np.mean(towards_second, axis=0), 0, atol=1e-9)
@@ -76,7 +76,7 @@ def test_a_pair_is_shared_evenly_between_its_words():
     weight = dict(zip(model.terms_, -model.coef_[0], strict=True))
     [row] = explain(model, ["not good"]).rows
     credit = [word.contribution for word in row.texts[0].words]
-    assert row.answer == "0"
+    assert row.prediction == "0"
     assert_allclose(credit, np.array([weight["not"], weight["good"]]) + weight["not good"] / 2)
 
 
@@ -161,7 +161,7 @@ def test_a_text_with_no_known_word_is_answered_by_the_baseline_alone():
 def test_an_answer_chosen_by_cost_is_explained_as_such():
     model = NaiveBayes(cost=[[0, 1], [50, 0]]).fit(["fine", "fraud"], [0, 1])
     result = explain(model, ["fine"])
-    assert (result.rows[0].answer, result.rows[0].log_odds < 0) == ("1", True)
+    assert (result.rows[0].prediction, result.rows[0].log_odds < 0) == ("1", True)
     assert "expected cost" in str(result)
 
 
@@ -170,7 +170,7 @@ def test_the_command_explains_the_row_that_predict_answers(cli, tickets):
     answers = cli("predict", "m.obv", tickets, "--why", "--json").out.splitlines()
     [row] = cli("explain", "m.obv", tickets, "--row", 5, "--json").json["rows"]
     answer = json.loads(answers[4])
-    assert (row["row"], row["answer"]) == (5, answer["prediction"])
+    assert (row["row"], row["prediction"]) == (5, answer["prediction"])
     assert row["probability"] == pytest.approx(answer["probability"])
     assert "“invoice”" in cli("explain", "m.obv", "--text", "Wrong invoice").out
     assert "no row 9,999" in cli("explain", "m.obv", tickets, "--row", 9999, status=1).err

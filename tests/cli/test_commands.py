@@ -35,7 +35,11 @@ def trained(cli, tickets):
 def test_the_commands_and_the_library_give_the_same_model(method, cli, tickets):
     cli("train", tickets, "--target", "team", "--method", method, "-o", "m.obv")
     rows = pd.read_csv(tickets)
-    kinds = {"nb": obverse.NaiveBayes, "lr": obverse.LogisticRegression, "blend": obverse.Classifier}
+    kinds = {
+        "nb": obverse.NaiveBayes,
+        "lr": obverse.LogisticRegression,
+        "blend": obverse.Classifier,
+    }
     model = kinds[method]().fit(rows.drop(columns="team"), rows["team"])
     written = table_of(cli("predict", "m.obv", tickets, "--probabilities", "--keep", "plan"))
     assert list(written)[:3] == ["plan", "prediction", "probability"]
@@ -87,6 +91,9 @@ def test_the_flags_give_the_coefficients_of_r(cli):
         ("train DATA --target team --family plan=gausian", 2, "Did you mean 'gaussian'"),
         ("train DATA --target team -o DATA", 2, "is an input"),
         ("train DATA --target team -o no/folder.obv", 2, "cannot be written"),
+        ("train DATA --target team --groups team", 2, "is the target"),
+        ("train DATA --target team --method lr --firth --tol 0.1", 2, "no tol with firth"),
+        ("update model.obv --add DATA --sample-weight plan", 2, "which the model uses"),
         ("predict model.obv", 2, "either DATA or --text"),
         ("predict model.obv DATA -o model.obv", 2, "is an input"),
         ("predict DATA DATA", 1, "not an obverse model"),
@@ -101,7 +108,9 @@ def test_a_mistake_gets_a_message_and_its_status(arguments, status, message, cli
 
 def test_labels_with_markup_and_control_codes_are_printed_inertly(cli):
     labels = ["[bold]a[/nope]", "\x1b[31mb\x07"]
-    pd.DataFrame({"text": ["one two", "three four"] * 10, "label": labels * 10}).to_csv("rows.csv", index=False)
+    pd.DataFrame({"text": ["one two", "three four"] * 10, "label": labels * 10}).to_csv(
+        "rows.csv", index=False
+    )
     runs = cli("train", "rows.csv", "--target", "label"), cli("evaluate", "model.obv", "rows.csv")
     for run in (*runs, cli("explain", "model.obv")):
         assert "[bold]a[/nope]" in run.out

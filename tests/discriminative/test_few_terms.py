@@ -47,7 +47,7 @@ def test_the_weights_are_scikit_learns(problem, classes, C):
 def test_the_gradient_vanishes_under_any_gaussian_prior(problem, words, classes):
     fit, random = problem(mixed(words), classes=classes), np.random.default_rng(5)
     shape = fit.block.width + 1, 1 if classes == 2 else classes
-    variance, mean = random.lognormal(size=shape), random.normal(size=shape)
+    variance, mean = random.lognormal(size=(shape[0], 1)), random.normal(size=shape)
     variance[[1, 7], 0] = 0
     found = fit.solve(Prior(variance, mean), pieces=2, stream=True).parameters
     assert_allclose(found, mean - variance * fit.gradient(found), atol=1e-10)

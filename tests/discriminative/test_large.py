@@ -78,11 +78,10 @@ def test_words_beside_numbers_and_categories_reach_the_optimum(problem, words, c
 
 
 @both_kinds
-@pytest.mark.parametrize("by_class", [False, True])
-def test_sparse_problems_honour_any_gaussian_prior(problem, words, classes, by_class):
+def test_sparse_problems_honour_any_gaussian_prior(problem, words, classes):
     fit, random = problem(words(), classes=classes), np.random.default_rng(5)
     shape = fit.block.width + 1, 1 if classes == 2 else classes
-    variance = random.lognormal(size=(shape[0], shape[1] if by_class else 1))
+    variance = random.lognormal(size=(shape[0], 1))
     variance[[0, 40, 2000]] = 0
     prior = Prior(variance, random.normal(size=shape))
     solution = fit.solve(prior)

@@ -160,6 +160,8 @@ def test_no_field_may_be_missing(name, path):
         ("nb-sparse", "statistics.totals.0.counts.$array", lambda a: a[:, :1], "statistics"),
         ("nb-sparse", "statistics.totals.0.counts.$array", lambda a: a[1:], "4 finite"),
         ("nb-sparse", "statistics.totals.0.counts.$array", np.negative, "below zero"),
+        ("nb-texts", "statistics.totals.0.terms.counts.$array", lambda a: a * 1e20, "more words"),
+        ("nb-texts", "record.class_factors", lambda _: {"$array": np.zeros(2)}, "class weights"),
         ("nb-table", "statistics.totals", lambda totals: totals[::-1], "statistics"),
         ("nb-table", "families", lambda families: families[::-1], "family"),
         ("nb-table", "schema.columns", lambda columns: columns[1:], "not in its schema"),
@@ -206,10 +208,3 @@ def test_a_forked_process_predicts_on_threads_of_its_own():
     child.start()
     child.join(60)
     assert child.exitcode == 0
-
-
-def test_a_model_of_a_frame_with_an_arrays_names_takes_the_array(path):
-    X, y = np.array([[0.5, 1], [1.5, 1], [2.5, 0], [3.5, 0]]), [0, 0, 1, 1]
-    frame = {"id": [7, 8, 9, 10], "x0": X[:, 0], "x1": X[:, 1]}
-    model = reloaded(NaiveBayes(family={"id": "ignore"}).fit(frame, y), path)
-    assert_array_equal(model.predict_proba(X), model.predict_proba(frame))

@@ -4,7 +4,7 @@ import matplotlib as mpl
 import pytest
 
 from obverse import LogisticRegression, NaiveBayes, ObverseError, ObverseWarning, compare
-from obverse.pages.figures import as_svg, caption, drawing, save
+from obverse.pages.figures import caption, drawing, save
 from obverse.pages.plotting import plot
 
 
@@ -12,11 +12,12 @@ def texts(svg):
     return {"".join(one.itertext()) for one in ElementTree.fromstring(svg).findall(".//{*}text")}
 
 
-def test_a_users_text_stays_text():
+def test_a_users_text_stays_text(tmp_path):
     awkward = r"$5 to $\bad{ <script>价格"
     with drawing(3, 2) as figure:
         figure.subplots().set_title(caption(awkward + "\x1b"))
-        assert awkward + r"\x1b" in texts(as_svg(figure))
+        save(figure, tmp_path / "plot.svg")
+    assert awkward + r"\x1b" in texts((tmp_path / "plot.svg").read_text("utf-8"))
 
 
 def test_a_png_says_when_its_font_lacks_a_script(tmp_path):

@@ -167,9 +167,9 @@ def test_the_sample_has_every_class_and_gives_the_whole_files_families(cramped, 
 
 def test_a_class_whose_rows_all_weigh_nothing_is_no_class(cramped, sorted_frame, tmp_path):
     frame = sorted_frame.assign(w=(sorted_frame.label != "class 0").astype(int))
-    assert list(streamed(frame, tmp_path, weight="w").classes) == ["class 1", "class 2"]
+    assert list(streamed(frame, tmp_path, sample_weight="w").classes) == ["class 1", "class 2"]
     with pytest.raises(DataError, match="weigh 0"):
-        streamed(frame.assign(w=0), tmp_path, weight="w")
+        streamed(frame.assign(w=0), tmp_path, sample_weight="w")
 
 
 def test_only_a_few_pieces_are_in_memory_at_once():

@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from obverse.analysis.pair import FOLDS, METHOD_NAMES, splits
+from obverse.analysis.pair import splits
 from obverse.analysis.result import Grid, Result, Section
+from obverse.analysis.wording import METHOD_NAMES
 from obverse.arrays import Codes, Floats
 from obverse.errors import DataError, SettingError, counted, notice, suggestion
 from obverse.model.model import Model
@@ -16,6 +17,7 @@ from obverse.tables.labels import Labelled
 from obverse.tables.matrices import densified
 from obverse.tables.table import Table, spelled
 from obverse.training.dataset import Dataset, dataset_from
+from obverse.training.folds import FOLDS
 from obverse.training.settings import LogisticSettings, NaiveBayesSettings, Settings
 from obverse.training.train import train
 

@@ -8,12 +8,12 @@ from obverse.analysis.log_odds import (
     against_the_rest,
     class_names,
     class_shares,
-    figure,
     is_bag,
     positive_class,
 )
 from obverse.analysis.marks import merits
 from obverse.analysis.result import Grid, Section
+from obverse.analysis.wording import figure
 from obverse.arrays import Floats, Indices
 from obverse.errors import counted, listed
 from obverse.families.family import Smoothing
@@ -29,7 +29,7 @@ _FEW_CLASSES = 6
 
 @dataclass(frozen=True)
 class TermParameters:
-    term: str  # the last is "(bias)"
+    term: str  # the last is "(intercept)"
     family: str
     weights: dict[str, float]  # w, or b: for the positive one of two classes, or else for each
     parameters: dict[str, dict[str, float]]  # by class, then by name
@@ -91,7 +91,7 @@ def parameter_table(model: Model) -> ParameterTable | None:
             own = {key: values[term] for key, values in usual.items() if term < len(values)}
             lines.append((place, line(name, family.name, plain[span][term], own)))
     terms = [one for _, one in sorted(lines, key=lambda pair: pair[0])]
-    bias = line("(bias)", "", plain[-1], {"prior": model.class_prior})
+    bias = line("(intercept)", "", plain[-1], {"prior": model.class_prior})
     return ParameterTable((*terms, bias), total - len(terms), _notes(model))
 
 

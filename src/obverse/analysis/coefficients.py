@@ -7,25 +7,19 @@ from itertools import groupby, pairwise
 import numpy as np
 
 from obverse.analysis.fit import Fit, describe_fit
-from obverse.analysis.log_odds import (
-    class_names,
-    figure,
-    has_no_curve,
-    positive_class,
-    units,
-    with_unit,
-)
+from obverse.analysis.log_odds import class_names, has_no_curve, positive_class, units
 from obverse.analysis.result import Grid, Section
 from obverse.analysis.typical import is_zero_or_one
 from obverse.analysis.uncertainty import estimate
+from obverse.analysis.wording import figure, with_unit
 from obverse.arrays import Floats
 from obverse.errors import counted
 from obverse.features.categories import Categories
 from obverse.features.feature import Feature
 from obverse.features.numbers import Numbers
+from obverse.metrics import Z_95
 from obverse.model.model import Model
 
-_Z = 1.959963984540054  # the normal distribution's 97.5th percentile
 _MOST_TERMS = 1000
 _SHOWN_LINES = 200
 _SHOWN_OF_MANY = 40
@@ -176,7 +170,7 @@ def _row(
         return Coefficient(*head, None, None, None, None, None, None)
     with np.errstate(over="ignore"):
         low, ratio, high = np.exp(
-            term.step * (value + np.array([-_Z, 0, _Z]) * np.nan_to_num(error))
+            term.step * (value + np.array([-Z_95, 0, Z_95]) * np.nan_to_num(error))
         )
     odds_ratio = None if name == INTERCEPT else float(ratio)
     if not error > 0:

@@ -8,7 +8,7 @@ from typing import Any
 
 from obverse.analysis.boundaries import Boundaries, boundaries
 from obverse.analysis.curves import Comparison, Curve, learning_curves, run_trials
-from obverse.analysis.pair import FOLDS, Pair, training_sizes
+from obverse.analysis.pair import Pair, training_sizes
 from obverse.analysis.simulation import Simulation, simulation
 from obverse.arrays import Floats
 from obverse.errors import DataError, ObverseWarning, SettingError, counted
@@ -19,6 +19,7 @@ from obverse.tables.frame import Frame
 from obverse.tables.labels import Labelled
 from obverse.tables.table import Table
 from obverse.training.dataset import Dataset, dataset_from
+from obverse.training.folds import FOLDS
 from obverse.training.settings import BlendSettings, LogisticSettings, NaiveBayesSettings
 from obverse.training.train import train
 

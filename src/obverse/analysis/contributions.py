@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from obverse.analysis.log_odds import between, figure, is_bag, text_positions, with_unit
+from obverse.analysis.log_odds import between, is_bag, text_positions
+from obverse.analysis.wording import figure, with_unit
 from obverse.arrays import Floats, Indices
 from obverse.blocks.block import Block
 from obverse.blocks.sparse import Sparse

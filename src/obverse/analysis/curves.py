@@ -6,9 +6,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from obverse.analysis.pair import METHOD_NAMES, Pair, splits
+from obverse.analysis.pair import Pair, splits
 from obverse.analysis.result import Grid, Result, Section
 from obverse.analysis.verdicts import Estimate, crossing, more_data, who_leads
+from obverse.analysis.wording import METHOD_NAMES
 from obverse.arrays import Floats, Indices, Singles
 from obverse.errors import counted
 from obverse.metrics import row_losses

@@ -5,8 +5,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from obverse.analysis.log_odds import class_names, figure
+from obverse.analysis.log_odds import class_names
 from obverse.analysis.result import Grid, Section
+from obverse.analysis.wording import figure, spelled_interval
 from obverse.metrics import wilson_interval
 from obverse.model.model import Model
 
@@ -25,20 +26,20 @@ class Shortfall:
 
 @dataclass(frozen=True)
 class ReviewScore:
-    target: float  # the `precision` that the model was trained for
+    aim: float  # the `precision` that the model was trained for
     answered: int
     coverage: float
     precision: float | None  # of the answered rows
     interval: tuple[float, float]
-    short: tuple[Shortfall, ...]  # the classes under the target, the most surely so first
+    short: tuple[Shortfall, ...]  # the classes under the aim, the most surely so first
 
     def sections(self) -> list[Section]:
-        target = f"{100 * self.target:g}%"
+        aim = f"{100 * self.aim:g}%"
         if self.precision is None:
-            return [f"Every row needs review: none is sure enough for a precision of {target}."]
+            return [f"Every row needs review: none is sure enough for a precision of {aim}."]
         headline = (
             f"{self.coverage:.1%} answered without review, and {self.precision:.1%} of those right "
-            f"(95% interval {spelled_interval(self.interval)}). The aim is {target}."
+            f"(95% interval {spelled_interval(self.interval)}). The aim is {aim}."
         )
         if not (shown := self.short[:_SHOWN]):
             return [headline]
@@ -47,7 +48,7 @@ class ReviewScore:
             for one in shown
         ]
         some = f"{_SHOWN} of {len(self.short):,} " * (shown != self.short)
-        title = f"{some}answers short of {target}"
+        title = f"{some}answers short of {aim}"
         return [headline, Grid((title, "given", "right", "95% interval"), rows, "<>>>")]
 
 
@@ -66,25 +67,21 @@ class CostScore:
         ]
 
 
-def spelled_interval(interval: tuple[float, float]) -> str:
-    return f"{interval[0]:.1%} to {interval[1]:.1%}"
-
-
 def review_score(model: Model, every: Pairs, reviewed: Pairs) -> ReviewScore | None:
     if model.decision.review is None:
         return None
-    target, pairs = model.decision.review.precision, every - reviewed
+    aim, pairs = model.decision.review.precision, every - reviewed
     given: Counter[str] = Counter()
     for (_, answer), count in pairs.items():
         given[answer] += count
     short = [
         Shortfall(name, rows, pairs[name, name] / rows, wilson_interval(pairs[name, name], rows))
         for name, rows in given.items()
-        if pairs[name, name] / rows < target
+        if pairs[name, name] / rows < aim
     ]
     answered, right = given.total(), sum(pairs[name, name] for name in given)
     return ReviewScore(
-        target=target,
+        aim=aim,
         answered=answered,
         coverage=answered / every.total(),
         precision=right / answered if answered else None,

@@ -20,6 +20,7 @@ from obverse.analysis.typical import Typical, typical_values
 from obverse.arrays import Floats
 from obverse.blocks.block import Block
 from obverse.features.categories import Categories
+from obverse.features.embedding import Embedded
 from obverse.features.feature import Feature
 from obverse.model.model import Model
 from obverse.tables.date_parts import MONTHS, WEEKDAYS
@@ -157,7 +158,12 @@ def _bag_effect(model: Model, features: list[Weighted], table: Table | None) -> 
     else:  # as if each word came on its own, as a Poisson count does
         bags = (term_effects(one, weights) for one, weights in features if is_bag(one))
         variances = (b.frequencies @ against_the_rest(b.scores, shares) ** 2 @ shares for b in bags)
-        importance = float(np.sqrt(sum(variances)))
+        embedded = (
+            one.spread**2 @ against_the_rest(weights[:-1], shares) ** 2 @ shares
+            for one, weights in features
+            if isinstance(one, Embedded)
+        )
+        importance = float(np.sqrt(sum(variances) + sum(embedded)))
     if len(columns) > 1:
         return ColumnEffect(f"{len(columns):,} sparse columns", "counts", importance)
     return ColumnEffect(columns.name(0), "text", importance)

@@ -9,6 +9,7 @@ import numpy as np
 from obverse.analysis.decision_scores import CostScore, Pairs, ReviewScore, cost_score, review_score
 from obverse.analysis.log_odds import class_names
 from obverse.analysis.result import Grid, Result, Section
+from obverse.analysis.wording import percent
 from obverse.arrays import Codes, Flags, Floats, Indices
 from obverse.errors import DataError, counted, listed, notice
 from obverse.metrics import area_under_curve, calibration_error, row_losses, wilson_interval
@@ -80,10 +81,6 @@ class Evaluation(Result):
             title = f"the {len(shown)} hardest of {len(self.classes):,} classes"
         rows = [(c.label, f"{c.rows:,}", percent(c.precision), percent(c.recall)) for c in shown]
         return [Grid((title, "rows", "precision", "recall"), rows, "<>>>")]
-
-
-def percent(share: float | None) -> str:
-    return "-" if share is None else f"{share:.1%}"
 
 
 @dataclass(frozen=True, eq=False)
@@ -186,7 +183,8 @@ def summarise(model: Model, seen: Outcomes) -> Evaluation:
         answers[answer] += count
     known = _count_known(truths, names)
     rows, right = truths.total(), sum(seen.pairs[name, name] for name in names)
-    shares = model.record.class_rows / model.record.class_rows.sum()
+    trained = np.maximum(model.record.given_rows, 1e-9)  # a declared class may have no rows yet
+    shares = trained / trained.sum()
     commonest = names[int(shares.argmax())]
     return Evaluation(
         rows=rows,

@@ -9,11 +9,11 @@ import numpy as np
 from obverse.analysis.class_parameters import ParameterTable, parameter_table
 from obverse.analysis.coefficients import CoefficientTable, coefficient_table, round_step
 from obverse.analysis.effects import ColumnEffect, column_effects
-from obverse.analysis.log_odds import class_names, figure, positive_class, signed, with_unit
+from obverse.analysis.log_odds import class_names, positive_class
 from obverse.analysis.marks import ClassMarks, Mark, class_marks
 from obverse.analysis.reasons import ExplainedRow, explain_rows
 from obverse.analysis.result import Grid, Result, Section
-from obverse.analysis.summary import METHOD_NAMES
+from obverse.analysis.wording import METHOD_NAMES, figure, signed, with_unit
 from obverse.arrays import Floats
 from obverse.errors import DataError, counted
 from obverse.model.model import Model, as_model

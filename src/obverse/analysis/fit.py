@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from obverse.analysis.log_odds import class_shares, figure
+from obverse.analysis.log_odds import class_shares
+from obverse.analysis.wording import figure
 from obverse.errors import counted
 from obverse.model.model import Model
 from obverse.model.record import Optimum
@@ -79,7 +80,7 @@ def is_completely_separated(optimum: Optimum) -> bool:
 def _why_withheld(model: Model) -> str:
     optimum, settings = model.record.optimum, model.settings
     if model.record.pruned:
-        return "the model was pruned to max_size, so its weights are no longer the optimum."
+        return "the model was pruned to fit a size or memory, so it is not the optimum."
     if settings["l1_ratio"] and settings["C"] != np.inf and not settings["firth"]:
         return "an L1 penalty chooses the terms, which no normal approximation allows for."
     if settings["class_weight"] is not None:

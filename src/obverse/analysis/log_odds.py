@@ -1,4 +1,4 @@
-"""What every explanation shares: scores read as log odds, and values in the user's words."""
+"""What every explanation shares: scores read as log odds."""
 
 import numpy as np
 
@@ -60,23 +60,6 @@ def against_the_rest(scores: Floats, shares: Floats) -> Floats:
     return (scores - (scores @ shares)[..., None]) / (1 - shares)
 
 
-def figure(value: float, digits: int = 4) -> str:
-    """A number to so many significant digits, with an exponent only if it is extreme."""
-    if not np.isfinite(value):
-        return "-" if np.isnan(value) else f"{value}"
-    if 10 ** (digits - 1) <= abs(value) < 1e15:
-        return f"{value:,.0f}"
-    return f"{value + 0.0:.{digits}g}"
-
-
-def signed(log_odds: float) -> str:
-    return f"{round(log_odds, 2) + 0.0:+.2f}" if abs(log_odds) < 1e6 else f"{log_odds:+.2g}"
-
-
 def units(model: Model) -> dict[str, str]:
     """Each column's unit, if it has one. A date's trend is in days."""
     return {one.name: "days" if one.kind == "date" else one.unit for one in model.schema.columns}
-
-
-def with_unit(number: str, unit: str) -> str:
-    return number + unit if unit == "%" else f"{number} {unit}".rstrip()

@@ -18,9 +18,8 @@ from obverse.features.encoder import Encoder
 from obverse.generative.bayes_rule import joint_parameters
 from obverse.tables.labels import Labelled
 from obverse.tables.table import Table
+from obverse.training.folds import FOLDS
 
-METHOD_NAMES = {"nb": "naive Bayes", "lr": "logistic regression", "blend": "the blend"}
-FOLDS = 5
 _MOST_HELD_OUT = 4000
 
 
@@ -47,10 +46,8 @@ class Pair:
         """Both from one φ, whose centres, levels and words come from these rows alone."""
         statistics = gather_piece(self.families, rows)
         encoder = build_encoder(self.families, statistics)
-        variance = np.full((encoder.width + 1, 1), self.C)
-        variance[-1] = np.inf  # the bias is not penalised
         batches = InMemory([encoder.batch(piece) for piece in rows.pieces()])
-        solution = solve(batches, rows.classes, Prior(variance))
+        solution = solve(batches, rows.classes, Prior.uniform(encoder.width, self.C))
         generative = joint_parameters(self.families, statistics, self.smoothing)
         return Fitted(encoder, generative, solution.parameters)
 

@@ -7,9 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from obverse.analysis.contributions import Contest, Entries, contests
-from obverse.analysis.log_odds import class_names, figure, signed, text_positions
+from obverse.analysis.log_odds import class_names, text_positions
 from obverse.analysis.result import Grid, Section
 from obverse.analysis.word_credit import CreditedText, credit_text, credit_tokens
+from obverse.analysis.wording import chance, figure, signed
 from obverse.arrays import Floats, Indices
 from obverse.errors import counted
 from obverse.features.feature import Feature
@@ -39,11 +40,11 @@ class ExplainedRow:
     """baseline + Σ contributions of the reasons = log_odds"""
 
     row: int
-    answer: str
+    prediction: str
     probability: float
     runner_up: str
     runner_up_probability: float
-    needs_review: bool
+    review: bool
     log_odds: float
     baseline: float
     reasons: tuple[Reason, ...]  # the largest first, for the answer or against it
@@ -51,14 +52,14 @@ class ExplainedRow:
 
     def sections(self, prefix: str = "") -> list[Section]:
         headline = (
-            f"{prefix}{self.answer} ({_percent(self.probability)}) rather than "
-            f"{self.runner_up} ({_percent(self.runner_up_probability)})."
+            f"{prefix}{self.prediction} ({chance(self.probability)}) rather than "
+            f"{self.runner_up} ({chance(self.runner_up_probability)})."
         )
         if self.probability < self.runner_up_probability:
             headline += " It is less likely, but its expected cost is lower."
         if not any(one.contribution for one in self.reasons):
             headline += " The model knows nothing in it."
-        if self.needs_review:
+        if self.review:
             headline += " This one needs review."
         lines = [*self._lines(), ("baseline", self.baseline)]
         longest = max(abs(amount) for _, amount in lines) or 1.0
@@ -140,11 +141,11 @@ def _explained(contest: Contest) -> Iterator[ExplainedRow]:
     for row, (answer, rival, log_odds, baseline) in enumerate(figures):
         yield ExplainedRow(
             row=int(table.row_numbers[row]),
-            answer=names[answer],
+            prediction=names[answer],
             probability=float(contest.probabilities[row, answer]),
             runner_up=names[rival],
             runner_up_probability=float(contest.probabilities[row, rival]),
-            needs_review=bool(review[row]),
+            review=bool(review[row]),
             log_odds=float(log_odds),
             baseline=float(baseline),
             reasons=tuple(sorted(reasons[row], key=lambda one: -abs(one.contribution))),
@@ -212,9 +213,3 @@ def _label(kind: str, column: str, value: str) -> str:
 
 def _bar(share: float, longest: int = 20) -> str:
     return ("+" if share > 0 else "-") * round(longest * abs(share))
-
-
-def _percent(probability: float) -> str:
-    if not 0.001 <= probability <= 0.999:
-        return "under 0.1%" if probability < 0.5 else "over 99.9%"
-    return f"{probability:.1%}"

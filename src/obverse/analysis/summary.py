@@ -4,12 +4,12 @@ from collections import defaultdict
 from dataclasses import dataclass
 
 from obverse.analysis.result import Grid, Result, Section
+from obverse.analysis.wording import METHOD_NAMES
 from obverse.errors import counted
 from obverse.model.model import Model
 from obverse.model.record import HeldOutScore
 from obverse.tables.table import spelled
 
-METHOD_NAMES = {"nb": "naive Bayes", "lr": "logistic regression", "blend": "blend"}
 _KINDS = {
     "text": "text",
     "embedding": "embedding",
@@ -27,6 +27,7 @@ class Summary(Result):
     families: dict[str, list[str]]  # the columns of each
     terms: int
     notes: tuple[str, ...]
+    weighs_classes: bool  # the held-out figures then weigh them too
     held_out: tuple[HeldOutScore, ...]
     converged: bool
     losses: tuple[float, ...]
@@ -42,12 +43,18 @@ class Summary(Result):
         ]
         sections: list[Section] = [Grid([""], [[line] for line in lines], "<")]
         if self.held_out:
-            names = METHOD_NAMES | {"baseline": f'always "{next(iter(self.classes))}"'}
+            commonest = f'always "{next(iter(self.classes))}"'
+            names = METHOD_NAMES | {"baseline": "one class" if self.weighs_classes else commonest}
             scores = [
                 (names[s.method], f"{s.accuracy:.1%}", f"{s.log_loss:.3f}") for s in self.held_out
             ]
-            title = f"on {counted(self.held_out[0].rows, 'held-out row')}"
+            title = (
+                f"on {counted(self.held_out[0].rows, 'held-out row')}"
+                + ", weighted" * self.weighs_classes
+            )
             sections.append(Grid((title, "accuracy", "log loss"), scores, "<>>"))
+        else:
+            sections.append("No rows were held out. `obverse evaluate` measures it on other rows.")
         saved = (
             f"Saved to {self.saved_to}: {METHOD_NAMES[self.method]}, {counted(self.terms, 'term')}."
         )
@@ -55,7 +62,7 @@ class Summary(Result):
 
 
 def summary_of(model: Model, saved_to: str) -> Summary:
-    rows, optimum = model.record.class_rows, model.record.optimum
+    rows, optimum = model.record.given_rows, model.record.optimum
     families: dict[str, list[str]] = defaultdict(list)
     for family in model.families:
         columns = family.columns
@@ -72,6 +79,7 @@ def summary_of(model: Model, saved_to: str) -> Summary:
         families=dict(families),
         terms=len(model.encoder.reading_order()),
         notes=model.schema.notes + model.record.notes,
+        weighs_classes=model.record.class_factors is not None,
         held_out=model.record.held_out,
         converged=optimum is None or optimum.converged,
         losses=optimum.losses if optimum else (),

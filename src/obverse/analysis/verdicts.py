@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from obverse.analysis.pair import METHOD_NAMES
+from obverse.analysis.wording import METHOD_NAMES
 
 
 @dataclass(frozen=True)

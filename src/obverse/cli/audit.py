@@ -9,6 +9,7 @@ from obverse.cli.columns import ColumnOptions
 from obverse.cli.options import Data, Json, Raw, Threads, check_output, with_options
 from obverse.cli.reading import reading_options
 from obverse.cli.terminal import show
+from obverse.errors import SettingError
 
 if TYPE_CHECKING:
     from obverse.tables.options import ReadOptions
@@ -45,6 +46,10 @@ def audit(
     from obverse.training.from_files import dataset_from_files
     from obverse.training.settings import BlendSettings
 
+    if columns.order:
+        raise SettingError(
+            "audit judges the earliest rows too, so it takes no --order. Use --ignore."
+        )
     files = Files(data, reading)
     check_output(output, files.paths)
     schema, family, roles = columns.decide(files)

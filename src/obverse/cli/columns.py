@@ -38,13 +38,19 @@ class ColumnOptions:
         )
         strict = {one: name for one, name in by_column.items() if name != "bernoulli"}  # or yes/no
         kinds = {column: _KINDS.get(holds(name)) for column, name in strict.items()}
+        given = {"sample_weight": self.sample_weight, "groups": self.groups, "order": self.order}
+        for column in given.values():  # a column with a role is read, though it is not learned from
+            kinds.pop(column or "", None)
         if self.sample_weight:
             kinds[self.sample_weight] = "number"
         schema = files.decide(self.target, {name: kind for name, kind in kinds.items() if kind})
         if schema.target is None:
             _ask_for_target(files, schema)
-        given = {"weight": self.sample_weight, "groups": self.groups, "order": self.order}
         roles = {role: schema.resolve(column) for role, column in given.items() if column}
+        for role, column in roles.items():
+            if column not in schema.names:
+                flag = f"--{role.replace('_', '-')}"
+                raise SettingError(f"{flag} cannot be {column!r}, which is the target or ignored.")
         chosen = {schema.resolve(one): name for one, name in by_column.items() if name != IGNORE}
         if not chosen:
             return schema, for_all, roles
@@ -59,10 +65,13 @@ _KINDS = {"text": "string", "number": "number", "ignore": "ignore"}
 
 def labelled_schema(model: "Model", files: "Files", target: str | None) -> "Schema":
     """How to read labelled files for a model, which if trained in Python knows no target."""
+    from obverse.tables.table import spelled
+
     if not (target := target or model.schema.target):
         found = files.decide(None)
         target = found.target or _ask_for_target(files, found)
-    return replace(model.schema, target=target)
+    classes = model.schema.classes or tuple(map(spelled, model.classes_))
+    return replace(model.schema, target=target, classes=classes)
 
 
 def _ask_for_target(files: "Files", schema: "Schema") -> NoReturn:

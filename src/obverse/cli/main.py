@@ -1,7 +1,6 @@
 """The `obverse` command."""
 
 from importlib import import_module
-from importlib.util import find_spec
 from typing import Annotated
 
 import typer
@@ -15,7 +14,7 @@ COMMANDS = (
 )
 
 app = typer.Typer(no_args_is_help=True, pretty_exceptions_enable=False, rich_markup_mode=None)
-for name in filter(lambda name: find_spec(f"obverse.cli.{name}"), COMMANDS):
+for name in COMMANDS:
     app.command(cls=Sectioned)(as_command(getattr(import_module(f"obverse.cli.{name}"), name)))
 
 

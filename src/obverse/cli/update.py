@@ -67,9 +67,13 @@ def update(
     model, rows = load(model_path), {}
     for role, one in files.items():
         schema = labelled_schema(model, one, target)
+        if sample_weight in (*schema.names, schema.target):
+            raise SettingError(
+                f"--sample-weight cannot be {sample_weight!r}, which the model uses."
+            )
         if sample_weight:
             schema = replace(schema, columns=(*schema.columns, Column(sample_weight, "number")))
-        rows[role] = dataset_from_files(one, schema, weight=sample_weight)
+        rows[role] = dataset_from_files(one, schema, sample_weight=sample_weight)
     with limit_threads(n_jobs):
         model = updates.update(model, **rows)
     model.save(output)

@@ -12,8 +12,8 @@ from obverse.arrays import Flags, Floats, Indices
 class Prior:
     """The penalty Σ [(1 − l1_ratio) (w − mean)² / 2 + l1_ratio |w − mean|] / variance.
 
-    Parameters are one matrix [terms + 1, outputs] whose last row is the bias. The variance has
-    that shape or a single column: inf means no penalty, and 0 pins a weight at its mean. A
+    Parameters are one matrix [terms + 1, outputs] whose last row is the bias. The variance is
+    a single column: inf means no penalty, and 0 pins a weight at its mean. A
     `hessian` adds (w − mean)ᵀ hessian (w − mean) / 2 over `parameters.ravel()`. It is the curvature
     of earlier rows, and is for few parameters.
     """
@@ -22,6 +22,11 @@ class Prior:
     mean: Floats | None = None
     l1_ratio: float = 0.0
     hessian: Floats | None = None
+
+    @classmethod
+    def uniform(cls, terms: int, C: float, l1_ratio: float = 0.0) -> "Prior":
+        """Variance C for every weight. The bias is not penalised."""
+        return cls(np.append(np.full(terms, C), np.inf)[:, None], l1_ratio=l1_ratio)
 
     @cached_property
     def movable(self) -> Flags:
@@ -68,17 +73,9 @@ class Prior:
         return parameters - self.common_shift(self.away(parameters))
 
     def common_shift(self, changes: Floats) -> Floats:
-        """Each term's mean change over classes, by precision; 0 if the term must not shift."""
-        if self.variance.shape[1] == 1:
-            return self._shares * changes.mean(axis=1, keepdims=True)
-        return (self._shares * changes).sum(axis=1, keepdims=True)
-
-    @cached_property
-    def _shares(self) -> Floats:
-        free = self.free.all(axis=1, keepdims=True)
-        shares = np.where(free, 1.0, 0.0 if self.l1_ratio else self._precision)
-        shares *= self.movable.all(axis=1, keepdims=True)
-        return shares / np.maximum(shares.sum(axis=1, keepdims=True), 1e-300)
+        """Each term's mean change over classes, or 0 if the term must not shift."""
+        shifts = self.free if self.l1_ratio else self.movable
+        return shifts * changes.mean(axis=1, keepdims=True)
 
     def take(self, terms: Indices) -> "Prior":
         mean = None if self.mean is None else self.mean[terms]

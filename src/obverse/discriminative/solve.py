@@ -19,7 +19,7 @@ from obverse.discriminative.preconditioner import MOST_IN_MATRIX
 from obverse.discriminative.prior import Prior
 from obverse.discriminative.quasi_newton import quasi_newton
 from obverse.discriminative.solution import SEPARATED, Solution
-from obverse.discriminative.views import without_absent_terms, without_empty_parts
+from obverse.discriminative.views import without_empty_parts
 from obverse.errors import SettingError
 
 _FEW_WEIGHTS = 600  # a Hessian of this size is factored in milliseconds
@@ -53,12 +53,8 @@ def solve(
     if prior.hessian is not None:
         return newton(Objective(batches, prior, census), parameters, tol or _EXACT, max_iter or 200)
 
-    # Terms without entries stay at their means. An update's few rows lack most of the words.
-    if prior.variance.shape[1] > 1 and isinstance(batches, InMemory):
-        batches, terms = without_absent_terms(batches)
-        census = take_census(batches, classes)
-    else:
-        batches, terms = without_empty_parts(batches, census)
+    # Terms without entries stay at their means.
+    batches, terms = without_empty_parts(batches, census)
     objective = Objective(batches, prior.take(terms), census)
     begin = _beginning(objective, parameters[terms], None if start is None else start[terms])
     if solver == "gd":
@@ -94,7 +90,7 @@ def _minimise(
     near = tol or (1e-4 if census.sparse_terms > _FEW_WEIGHTS else 1e-6)
     if _is_sparse_in_memory(objective) and prior.l1_ratio:
         return lasso(objective, start, near, max_iter or 200)
-    if _is_sparse_in_memory(objective) and prior.variance.shape[1] == 1:
+    if _is_sparse_in_memory(objective):
         found = dual_descent(objective, start, max(near, _FLOAT32_GAP), max_iter or 200)
         if (found.converged and near >= _FLOAT32_GAP) or len(found.losses) == max_iter:
             return found

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from obverse.arrays import Flags, Floats, Indices
-from obverse.blocks.block import Batch, Block, Part
+from obverse.blocks.block import Batch, Block
 from obverse.blocks.shards import InMemory, Shards
 from obverse.blocks.sparse import Sparse
 from obverse.blocks.viewed import Viewed
@@ -29,28 +29,6 @@ def without_empty_parts(batches: Shards[Batch], census: Census) -> tuple[Shards[
 def _keep_parts(kept: Flags, batch: Batch) -> Batch:
     parts = tuple(part for part, keep in zip(batch.features.parts, kept, strict=True) if keep)
     return Batch(Block(parts or (Sparse.empty(len(batch.labels), 0),)), batch.labels, batch.weights)
-
-
-def without_absent_terms(batches: InMemory[Batch]) -> tuple[InMemory[Batch], Indices]:
-    """The batches without the sparse terms that no row has, and the terms that remain."""
-    present = np.zeros(batches.pieces[0].features.width + 1, bool)
-    present[-1] = True
-    for batch in batches.pieces:
-        for part, terms in batch.features.spans:
-            present[terms][part.indices if isinstance(part, Sparse) else slice(None)] = True
-
-    def narrowed(batch: Batch) -> Batch:
-        parts = (_narrowed(part, present[terms]) for part, terms in batch.features.spans)
-        return replace(batch, features=Block(tuple(parts)))
-
-    return batches.map(narrowed), np.flatnonzero(present)
-
-
-def _narrowed(part: Part, present: Flags) -> Part:
-    if not isinstance(part, Sparse):
-        return part
-    renumbered = present.cumsum(dtype=np.int32) - 1
-    return Sparse(part.starts, renumbered[part.indices], part.values, int(present.sum()))
 
 
 def thinned(batches: Shards[Batch], census: Census, terms: int) -> Shards[Batch]:

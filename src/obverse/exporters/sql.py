@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from obverse.arrays import Floats
-from obverse.errors import DataError, SettingError, suggestion
+from obverse.errors import DataError, SettingError, listed, suggestion
 from obverse.exporters.dialects import DIALECTS, Dialect
 from obverse.exporters.levels import level_numbers
 from obverse.features.categories import Categories
@@ -59,7 +59,10 @@ def select(model: Model, dialect: str, table: str, every_class: bool, keep: Sequ
             {name: name for name in kept} | stage, f"(\n{query} {sql.fence}\n) AS q{number}"
         )
     shown = {sql.name(name): alias for name, alias in zip(keep, kept, strict=True)}
-    shown |= _results(model, sql, every_class)
+    results = _results(model, sql, every_class)
+    if clash := [name for name in keep if name in results or sql.name(name) in results]:
+        raise SettingError(f"--keep {listed(clash)} would hide an answer's column. Rename it.")
+    shown |= results
     return _stage(shown, f"(\n{query} {sql.fence}\n) AS answers") + ";\n"
 
 

@@ -44,8 +44,8 @@ def export(
                 f"The query reads plain numbers and ISO dates. Convert {listed(spelled_out)} "
                 "first: spelled as in the training file, they would count as blanks."
             )
-    elif keep:
-        raise SettingError("keep is for SQL. An ONNX graph gives only its answers.")
+    elif keep or (dialect, table) != ("sqlite", "data"):
+        raise SettingError("keep, dialect and table are for SQL, not ONNX.")
     else:
         from obverse.exporters.graph import graph
 

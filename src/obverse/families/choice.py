@@ -1,5 +1,6 @@
 """Gives every column its family: the user's choice, or else a guess."""
 
+import shlex
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any
@@ -41,6 +42,12 @@ def choose_families(
     kinds = _kinds(table)
     names = _chosen(choice, columns, kinds)
     _guess_the_rest(names, kinds, table, defaults)
+    if isinstance(
+        table, Frame
+    ):  # it is read by name, so the model need not count what it leaves out
+        kept = [place for place, name in enumerate(names) if name != IGNORE]
+        columns = Columns(np.arange(len(kept)), columns.take(kept).names)
+        names, kinds = ([one[place] for place in kept] for one in (names, kinds))
     groups = []
     is_date = np.array([kind == "date" for kind in kinds])
     for name in dict.fromkeys(names):
@@ -124,7 +131,7 @@ def _guess_the_rest(names: list[str], kinds: list[str], table: Table, defaults: 
     if ids := [columns.name(place) for place in undecided if names[place] == IGNORE]:
         notice(
             f"Left out {listed(ids)}: different in almost every row, like an id. "
-            f"To keep it, use --family {ids[0]}=categorical or =text."
+            f"To keep it, use --family {shlex.quote(ids[0])}=categorical or =text."
         )
 
 

@@ -31,7 +31,9 @@ class Categories(Feature):
 
     @cached_property
     def _codes(self) -> list[dict[str, int]]:
-        return [{level: code for code, level in enumerate(levels)} for levels in self.levels]
+        """Under each level's own spelling and, where that is taken by no other, its loose one."""
+        exact = [{level: code for code, level in enumerate(levels)} for levels in self.levels]
+        return [{_loose(level): code for level, code in codes.items()} | codes for codes in exact]
 
     @property
     def width(self) -> int:
@@ -41,7 +43,7 @@ class Categories(Feature):
         codes, found = table.categories(self.columns)
         if found != self.levels:
             pairs = zip(self._codes, found, strict=True)
-            ours = np.array([known.get(name, -1) for known, names in pairs for name in names])
+            ours = np.array([_code(known, name) for known, names in pairs for name in names])
             offsets = level_offsets(found)
             for column in np.unique(
                 np.searchsorted(offsets, np.flatnonzero(ours < 0), "right") - 1
@@ -65,6 +67,16 @@ class Categories(Feature):
 
     def average(self) -> Floats:
         return self.shares
+
+
+def _loose(level: str) -> str:
+    """A file trims a cell, lowers True and False, and may write 1 as 1.0."""
+    level = level.strip()
+    return level.lower() if level.lower() in ("true", "false") else level.removesuffix(".0")
+
+
+def _code(codes: dict[str, int], level: str) -> int:
+    return codes[level] if level in codes else codes.get(_loose(level), -1)
 
 
 def level_offsets(levels: Levels) -> Indices:

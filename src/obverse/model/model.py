@@ -52,6 +52,10 @@ class Model:
             raise ValueError("the weights do not fit the terms and classes")
         if self.classes_.ndim != 1 or self.record.class_rows.shape != (classes,):
             raise ValueError("each class must have its count of rows")
+        if (factors := self.record.class_factors) is not None and not (
+            factors > 0
+        ).sum() == factors.size == classes:
+            raise ValueError("each class must have a weight above 0")
         self.decision.check(classes)
         if not all(family.name in FAMILIES for family in self.families):
             raise ValueError("a family is unknown")
@@ -157,7 +161,7 @@ class Model:
     def _words(self) -> Words | None:
         """The model's only feature, if that is a bag of words."""
         first, *others = self.encoder.features
-        return first if isinstance(first, Words) and not others and self.classes_[1:].size else None
+        return first if isinstance(first, Words) and not others and len(self.classes_) > 1 else None
 
     @cached_property
     def _most_rows(self) -> int:

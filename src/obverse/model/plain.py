@@ -92,7 +92,7 @@ def _instance(base: Any, plain: Any, get_array: GetArray) -> Any:
     return kind(**{key: from_plain(hints[key], item, get_array) for key, item in fields.items()})
 
 
-def _descendants(base: type[object]) -> Iterator[type[object]]:
+def _descendants(base: Any) -> Iterator[Any]:
     yield base
     for child in base.__subclasses__():
         yield from _descendants(child)

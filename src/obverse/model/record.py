@@ -40,3 +40,10 @@ class Record:
     pruned: bool = False
     trust: float = 1.0  # what calibration multiplied naive Bayes's evidence by
     unlabelled_weight: float = 0.0  # what an unlabelled row counted for, if EM was kept
+    class_factors: Floats | None = None  # what `class_weight` multiplied `class_rows` by
+
+    @property
+    def given_rows(self) -> Floats:
+        """Each class's rows as the user gave them, before any class was made to weigh more."""
+        factors = 1 if self.class_factors is None else self.class_factors
+        return self.class_rows / factors

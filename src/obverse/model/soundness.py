@@ -14,6 +14,7 @@ from obverse.arrays import Floats
 from obverse.families.family import Family, Totals
 from obverse.families.number import NumberFamily
 from obverse.families.statistics import Statistics
+from obverse.families.text import WordCounts
 from obverse.features.categories import Categories
 from obverse.features.counts import Counts
 from obverse.features.feature import Feature
@@ -22,7 +23,7 @@ from obverse.features.words import Words
 from obverse.model.record import Optimum
 from obverse.tables.date_parts import RHYTHMS, TREND
 from obverse.tables.labels import class_shares
-from obverse.tables.limits import MOST_COLUMNS
+from obverse.tables.limits import LONGEST_RECORD, MOST_COLUMNS
 from obverse.tables.schema import Schema
 from obverse.tables.table import Columns, spelled
 from obverse.text.vocabulary import Vocabulary
@@ -89,6 +90,8 @@ def _check_classes(model: "Model") -> None:
     _require(len({type(label) for label in labels}) == 1, "its classes are not of one type")
     _require(rows.min() >= 0 and 0 < rows.sum() < np.inf, "its classes have no rows")
     _require(0 <= model.record.trust < np.inf, "its calibration is out of range")
+    if (factors := model.record.class_factors) is not None:
+        _require(factors.shape == rows.shape and factors.min() > 0, "its class weights do not fit")
     if (review := model.decision.review) is not None:
         _require(0 < review.precision <= 1 and review.threshold >= 0, "its review is out of range")
 
@@ -170,6 +173,9 @@ def _check_statistics(model: "Model", statistics: Statistics) -> None:
             family.feature(totals, rows.sum()), feature
         )
         _require(fits, f"the statistics do not fit the {family.name} family and the classes")
+        if isinstance(totals, WordCounts):
+            most = LONGEST_RECORD * (rows + _ROUNDING * rows.sum())
+            _require((totals.terms.counts <= most).all(), "it has more words than its rows hold")
 
 
 def _are_for(totals: Totals, family: Family[Any], classes: int) -> bool:

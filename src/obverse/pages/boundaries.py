@@ -7,7 +7,7 @@ from matplotlib.colors import to_rgba_array
 from matplotlib.lines import Line2D
 
 from obverse.analysis.boundaries import Boundaries
-from obverse.analysis.pair import METHOD_NAMES
+from obverse.analysis.wording import METHOD_NAMES
 from obverse.arrays import Floats
 from obverse.model.model import Model
 from obverse.pages.figures import COLOURS, PicturePath, caption, drawing, save

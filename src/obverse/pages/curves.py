@@ -6,8 +6,8 @@ import numpy as np
 from matplotlib.axes import Axes
 
 from obverse.analysis.curves import Comparison
-from obverse.analysis.pair import METHOD_NAMES
 from obverse.analysis.simulation import Distances, Simulation
+from obverse.analysis.wording import METHOD_NAMES
 from obverse.pages.figures import COLOURS, GREY, PicturePath, drawing, plain_log_ticks, save
 
 _STYLES = {

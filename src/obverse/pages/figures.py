@@ -90,12 +90,6 @@ def save(figure: Figure, path: PicturePath) -> None:
         stream.write(picture)
 
 
-def as_svg(figure: Figure) -> str:
-    """The <svg> element alone, to put in a page."""
-    document = _rendered(figure, "svg").decode()
-    return document[document.index("<svg") :]
-
-
 def _rendered(figure: Figure, format: str) -> bytes:
     picture = io.BytesIO()
     with warnings.catch_warnings(record=True) as complaints:

@@ -9,13 +9,12 @@ import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
-from obverse.analysis.decision_scores import spelled_interval
 from obverse.analysis.effects import column_effects
-from obverse.analysis.evaluation import Trial, percent, summarise, trial_of
-from obverse.analysis.log_odds import figure, positive_class, signed
+from obverse.analysis.evaluation import Trial, summarise, trial_of
+from obverse.analysis.log_odds import positive_class
 from obverse.analysis.marks import class_marks
 from obverse.analysis.result import inert
-from obverse.analysis.summary import METHOD_NAMES
+from obverse.analysis.wording import METHOD_NAMES, chance, figure, percent, signed, spelled_interval
 from obverse.atomic import replacing
 from obverse.errors import counted
 from obverse.model.decision import unreadable
@@ -51,7 +50,7 @@ def _contents(model: Model, table: Table, y: Any) -> dict[str, Any]:
         "target": model.schema.target,
         "source": Path(table.source).name,
         "method": METHOD_NAMES[model.method],
-        "training_rows": model.record.class_rows.sum(),
+        "training_rows": model.record.given_rows.sum(),
         "looks_like_training": _looks_like_training(model, trial),
         "answers": trial.names[: len(model.classes_)],
         "positive": positive,
@@ -69,7 +68,7 @@ def _contents(model: Model, table: Table, y: Any) -> dict[str, Any]:
 
 def _looks_like_training(model: Model, trial: Trial) -> bool:
     """A model keeps no rows, but it knows how many each class had."""
-    return np.array_equal(np.bincount(trial.truths), model.record.class_rows)
+    return np.array_equal(np.bincount(trial.truths), model.record.given_rows.round())
 
 
 @cache
@@ -83,7 +82,7 @@ def _environment() -> Environment:
         lstrip_blocks=True,
     )
     environment.filters |= {
-        "chance": _chance,
+        "chance": chance,
         "counted": counted,
         "figure": figure,
         "interval": spelled_interval,
@@ -98,7 +97,3 @@ def _environment() -> Environment:
 def _displayed(value: Any) -> Any:
     """Escaping stops markup. This stops control codes, and marks that would reorder a line."""
     return inert(value) if isinstance(value, str) and not isinstance(value, Markup) else value
-
-
-def _chance(probability: float) -> str:
-    return "over 99.9%" if probability > 0.999 else percent(probability)

@@ -43,8 +43,8 @@ def coverage_chart(trial: Trial, confidence: Floats, review: ReviewScore | None)
         coverage, precision = np.append(0, coverage), np.append(precision[0], precision)
     lines, dots, lowest = [Line(coverage, precision)], [], precision.min()
     if review:
-        lines.insert(0, Line((0, 1), (review.target,) * 2, "guide"))
-        lowest = min(lowest, review.target, 1 if review.precision is None else review.precision)
+        lines.insert(0, Line((0, 1), (review.aim,) * 2, "guide"))
+        lowest = min(lowest, review.aim, 1 if review.precision is None else review.precision)
     if review and review.precision is not None:
         note = f"{review.coverage:.1%} answered, {review.precision:.1%} of them right"
         dots.append(Dot(review.coverage, review.precision, note))

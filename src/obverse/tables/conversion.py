@@ -7,12 +7,13 @@ from functools import cached_property
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from obverse.arrays import Flags, Indices
 from obverse.blocks.threads import in_parallel
 from obverse.errors import DataError, counted, listed
 from obverse.tables.alignment import aligned, missing_columns
-from obverse.tables.cells import Reading, as_strings, as_text
+from obverse.tables.cells import Reading, as_strings, as_text, is_text
 from obverse.tables.contents import Batch, Contents, Remarks, Request, excerpt
 from obverse.tables.dates import read_dates
 from obverse.tables.names import find_name, resolve_name
@@ -127,7 +128,7 @@ class Conversion:
         if pa.types.is_map(cells.type) != (column.kind == "sparse"):
             format = "LIBSVM's index:value pairs" if column.kind == "sparse" else "a table"
             raise DataError(f"{self._place}: the model needs {column.name!r} from {format}.")
-        readers = {"number": read_numbers, "date": read_dates, "string": as_strings}
+        readers = {"number": _numbers_or_flags, "date": read_dates, "string": as_strings}
         return readers[column.kind](cells) if column.kind in readers else cells  # type: ignore[operator]
 
     def _finish(self, draft: _Draft) -> Chunk:
@@ -217,3 +218,15 @@ class Conversion:
 
 def _cells(batch: Batch, name: str) -> pa.Array:
     return batch.columns[name] if name in batch.columns else pa.nulls(batch.size)
+
+
+def _numbers_or_flags(cells: pa.Array) -> Reading | None:
+    """A column that held 0 and 1, or booleans, in training may be spelled yes and no here."""
+    reading = read_numbers(cells)
+    if reading is None or reading.first_unreadable < 0 or not is_text(cells):
+        return reading
+    words = pc.ascii_lower(pc.utf8_trim_whitespace(cells))
+    for spellings, digit in ((("true", "yes"), "1"), (("false", "no"), "0")):
+        is_flag = pc.is_in(words, pa.array(spellings, words.type))
+        cells = pc.if_else(is_flag, pa.scalar(digit, cells.type), cells)
+    return read_numbers(cells)

@@ -14,8 +14,7 @@ WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
 def date_part(dates: pa.Array, part: str, name: str) -> pa.Array:
-    if pa.types.is_timestamp(dates.type) and dates.type.tz:
-        dates = pc.local_timestamp(dates)  # habits follow the clock on the wall
+    """Times with a zone count in UTC, as they do when read from a file."""
     if dates.null_count == len(dates):
         dates = pa.nulls(len(dates), pa.timestamp("s"))
     try:

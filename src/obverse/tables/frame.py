@@ -44,6 +44,11 @@ class Frame(Table):
                 f"Its columns are {listed(self.cells.column_names)}."
             )
         arrays = [_whole(self.cells.column(place)) for place in places]
+        for array, name in zip(arrays, columns, strict=True):
+            if pa.types.is_nested(array.type):
+                raise DataError(
+                    f"{name!r} holds lists or records. Spread it over columns, or ignore it."
+                )
         if columns.date_part:
             named = zip(arrays, columns, strict=True)
             return [date_part(array, columns.date_part, name) for array, name in named]

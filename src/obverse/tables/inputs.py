@@ -4,14 +4,16 @@ from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
+from numbers import Real
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from obverse.arrays import Indices
 from obverse.blocks.sparse import Sparse
-from obverse.errors import DataError, counted, listed
+from obverse.errors import DataError, counted, listed, notice
 from obverse.tables.frame import Frame, kind_of
 from obverse.tables.matrices import Array, SparseArray, densified
 from obverse.tables.schema import Column, Schema
@@ -52,9 +54,22 @@ def from_arrow(cells: pa.Table, row_numbers: range | Indices, source: str = "") 
     if repeated := [name for name, count in Counter(cells.column_names).items() if count > 1]:
         raise DataError(f"Several columns are named {listed(repeated)}. Rename them.")
     for index, field in enumerate(cells.schema):
-        if pa.types.is_string_view(field.type):  # from polars; few of Arrow's functions take it
-            cells = cells.set_column(index, field.name, cells[index].cast(pa.large_string()))
+        if (plain := _plain(cells[index])).type != field.type:
+            cells = cells.set_column(index, field.name, plain)
     return Frame(row_numbers, cells, source=source)
+
+
+def _plain(column: pa.ChunkedArray) -> pa.ChunkedArray:
+    """The column in a type that a Frame can read."""
+    kind, types = column.type, pa.types
+    if types.is_string_view(kind):  # from polars; few of Arrow's functions take it
+        return column.cast(pa.large_string())
+    if types.is_dictionary(kind) and types.is_string_view(kind.value_type):
+        return column.cast(pa.dictionary(kind.index_type, pa.large_string()))
+    if types.is_duration(kind):  # in hours, as in a file
+        ticks = column.cast(pa.int64()).cast(pa.float64(), safe=False)
+        return pc.divide(ticks, np.timedelta64(1, "h") / np.timedelta64(1, kind.unit))
+    return column
 
 
 def schema_of(table: Table) -> Schema:
@@ -131,6 +146,8 @@ def _arrow_table(X: Any) -> pa.Table:
         if len({len(values) for _, values in named}) > 1:
             raise DataError("The columns of X differ in length.")
         return pa.table([values for _, values in named], [name for name, _ in named])
+    if hasattr(X, "collect"):
+        raise DataError("X is a lazy frame. Pass X.collect().")
     cells = pa.table(X)
     index = (cells.schema.pandas_metadata or {}).get("index_columns", [])
     return cells.drop_columns([name for name in cells.column_names if name in index])
@@ -141,9 +158,21 @@ def _arrow_array(values: Any) -> pa.Array | pa.ChunkedArray:
         return values
     if hasattr(values, "to_arrow"):
         return values.to_arrow()
+    dtype = getattr(values, "dtype", None)
+    held = type(getattr(getattr(dtype, "categories", None), "dtype", dtype)).__name__
+    if held in ("IntervalDtype", "PeriodDtype"):  # pandas's own, which Arrow cannot compute with
+        values = values.astype("category").cat.rename_categories(str)
+    elif held == "SparseDtype":
+        values = np.asarray(values)
     try:
         return pa.array(values, from_pandas=True)
     except (pa.ArrowException, UnicodeError, OverflowError):  # mixed types, or broken Unicode
+        kinds = Counter(isinstance(value, Real) for value in values if not _is_missing(value))
+        if kinds[True] > kinds[False] > 0:
+            notice(
+                f"{getattr(values, 'name', 'A column')!r} has words among its numbers, so all are "
+                "taken as words. To keep the numbers, make those cells blank."
+            )
         texts = (None if _is_missing(value) else spelled(value) for value in values)
         return pa.array([text and _mended(text) for text in texts], pa.large_string())
 
@@ -160,7 +189,7 @@ def _dense(X: Any) -> Array:
             raise ValueError("it holds complex numbers")
         if cells.dtype.kind not in "iuf" or cells.dtype.char in "eg" or not cells.dtype.isnative:
             cells = cells.astype(np.float64)
-    except ValueError as error:
+    except (TypeError, ValueError) as error:
         raise DataError(
             f"X is no array of numbers ({error}). Pass mixed data as a table."
         ) from None

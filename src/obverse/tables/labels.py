@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from itertools import permutations
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,8 @@ def _add_weights(labels: Codes, weights: Floats, rows: Floats) -> None:
 def code_labels(y: Any, table: Table) -> tuple[Classes, Codes]:
     """The classes, and each row's place among them."""
     labels = _one_per_row(y, "y", table)
+    if len(labels) and type(labels[0]).__name__ in ("Interval", "Period"):  # as from pandas.cut
+        labels = np.array([spelled(label) for label in labels], object)
     if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 1 << 16:
         small = labels.astype(np.intp, copy=False)  # counting is many times faster than sorting
         present = np.bincount(small) > 0
@@ -130,6 +133,8 @@ def _one_per_row(values: Any, name: str, table: Table) -> NDArray[Any]:
     array = np.asarray(values)
     if array.dtype.kind == "U" and isinstance(values, list) and set(map(type, values)) != {str}:
         array = np.array(values, object)  # NumPy would have spelled a missing label "nan"
+    if array.shape == (table.rows, 1):
+        array = array[:, 0]
     if array.shape != (table.rows,):
         raise DataError(
             f"X has {counted(table.rows, 'row')}, but {name} has shape {array.shape}. "
@@ -142,6 +147,9 @@ def find_classes(labels: Iterable[Any], classes: Classes) -> Codes:
     """Each label's place among the classes, or -1. A file's "1" finds the class 1."""
     names = [spelled(label) for label in classes]
     loose = {name.strip().casefold(): place for place, name in enumerate(names)}
+    for flags, digits in permutations([("false", "true"), ("0", "1")]):
+        if loose.keys() == set(flags):
+            loose |= {digit: loose[flag] for flag, digit in zip(flags, digits, strict=True)}
     exact = {name: place for place, name in enumerate(names)}
     wanted = [spelled(label) for label in labels]
     places = [exact.get(name, loose.get(name.strip().casefold(), -1)) for name in wanted]

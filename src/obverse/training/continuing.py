@@ -77,8 +77,7 @@ def untrained(data: Dataset, families: Families, settings: Settings) -> Model:
     """The model before any row, for a first `partial_fit` that lacks some of the classes."""
     encoder = build_encoder(families, gather(families, data.shards, pooled=True))
     zeros = np.zeros((encoder.width + 1, len(data.classes) if len(data.classes) > 2 else 1))
-    variance = np.full((len(zeros), 1), _plain_variance(settings.stored()))
-    variance[-1] = np.inf
+    variance = Prior.uniform(encoder.width, _plain_variance(settings.stored())).variance
     optimum = Optimum(variance, diagonal=np.zeros(variance.shape, "f4"))
     record = Record(np.zeros(len(data.classes)), optimum=optimum)
     stored = settings.method, settings.stored(), data.classes, data.schema

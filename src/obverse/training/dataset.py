@@ -130,5 +130,11 @@ def _relabelled(places: Codes, classes: int, rows: Labelled) -> Labelled:
     return replace(rows, labels=places[rows.labels], classes=classes)
 
 
+def present_weights(class_weight: Any, classes: Classes) -> dict[Any, float] | None:
+    """The user's class weights, without those of classes that have yet to come or have gone."""
+    weights = dict(class_weight or {})
+    return {one: weights[one] for one in weights if find_classes([one], classes)[0] >= 0} or None
+
+
 def _reweighed(factors: Floats, rows: Labelled) -> Labelled:
     return replace(rows, weights=rows.weights * factors[rows.labels])

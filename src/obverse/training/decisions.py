@@ -13,7 +13,7 @@ from obverse.model.decision import Decision, Review, unreadable
 from obverse.model.model import Model
 from obverse.tables.labels import Classes, find_class, find_classes
 from obverse.tables.table import spelled
-from obverse.training.dataset import Dataset
+from obverse.training.dataset import Dataset, class_factors, present_weights
 from obverse.training.held_out import HeldOut
 from obverse.training.settings import Settings
 
@@ -56,7 +56,10 @@ def carried_over(old: Model, new: Model) -> Model:
     # Nothing of a forgotten class may stay behind in the file.
     schema = replace(new.schema, classes=tuple(map(spelled, new.classes_)), notes=())
     decision = Decision(place if place >= 0 else None, cost, old.decision.review)
-    return replace(new, decision=decision, schema=schema)
+    weights = present_weights(old.settings["class_weight"], new.classes_)
+    factors = class_factors(weights, new.classes_, new.record.class_rows) if weights else None
+    record = replace(new.record, class_factors=factors)
+    return replace(new, decision=decision, schema=schema, record=record)
 
 
 def lowest_threshold(confidence: Floats, right: Flags, weights: Floats, precision: float) -> float:

@@ -11,9 +11,7 @@ from obverse.training.dataset import Dataset
 from obverse.training.settings import Settings
 
 
-def with_embeddings(
-    data: Dataset, families: Families, settings: Settings
-) -> tuple[Dataset, Families]:
+def with_embeddings(data: Dataset, families: Families, settings: Settings) -> Families:
     if not isinstance(settings.embed, str | PathLike):
         raise SettingError(f"embed is {settings.embed!r}. Give a Hugging Face name or a folder.")
     columns = [family.columns for family in families if isinstance(family, Text)]
@@ -31,4 +29,4 @@ def with_embeddings(
                 f"The encoder reads only the first {encoder.most_tokens:,} tokens, which cuts "
                 f"{counted(cut, 'text')} in {column.name(0)!r}. Their words all count still."
             )
-    return data, (*families, *(Embedding(column, encoder) for column in columns))
+    return (*families, *(Embedding(column, encoder) for column in columns))

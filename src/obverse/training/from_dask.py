@@ -55,12 +55,12 @@ def dataset_on_cluster(
     schema: Schema,
     budget: Budget,
     *,
-    weight: str | None = None,
+    sample_weight: str | None = None,
     groups: str | None = None,
     order: str | None = None,
 ) -> Dataset:
     """As `dataset_from_files`, with a partition for each file."""
-    each, roles = files.split(), (weight, groups, order)
+    each, roles = files.split(), (sample_weight, groups, order)
     largest = max(each, key=lambda file: file.size)
     if budget.settings.method != "nb" and largest.size > budget.total:
         raise DataError(

@@ -32,15 +32,15 @@ def dataset_from_files(
     schema: Schema,
     budget: Budget | None = None,
     *,
-    weight: str | None = None,
+    sample_weight: str | None = None,
     groups: str | None = None,
     order: str | None = None,
 ) -> Dataset:
     """The rows in memory or, if they outgrow a budget, as a stream.
 
-    `weight`, `groups` and `order` name columns of the schema that are then not learned from.
+    `sample_weight`, `groups` and `order` name columns of the schema that are then not learned from.
     """
-    roles = weight, groups, order
+    roles = sample_weight, groups, order
     learned = learned_columns(schema, roles)
     if budget is None:
         chunks = list(_chunks(files, schema, labelled=True))

@@ -4,6 +4,7 @@ Rows are sorted by the column. If it settles a class, neighbours nearly always a
 they are of that class.
 """
 
+import shlex
 from collections.abc import Iterator
 from typing import Any
 
@@ -37,7 +38,7 @@ def warn_of_leaks(rows: Labelled, families: Families) -> None:
     for name in dict.fromkeys(leaks):
         notice(
             f"{name!r} alone all but gives the label away. If it is known only once the label is, "
-            f"the model will not work on new rows: leave it out with --ignore {name}."
+            f"the model will not work on new rows: leave it out with --ignore {shlex.quote(name)}."
         )
 
 

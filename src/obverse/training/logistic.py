@@ -118,11 +118,10 @@ def require_weights(families: Families) -> None:
 
 def _prior(encoder: Encoder, C: float, settings: LogisticSettings) -> Prior:
     references = _reference_terms(encoder, settings)
-    variance = np.full((encoder.width + 1, 1), C)
-    variance[-1] = np.inf  # the bias is not penalised
+    prior = Prior.uniform(encoder.width, C, settings.l1_ratio)
     if np.isinf(C):
-        variance[references] = 0  # or the levels would add up to the bias's constant column
-    return Prior(variance, None, settings.l1_ratio)
+        prior.variance[references] = 0  # or the levels would add up to the bias's constant column
+    return prior
 
 
 def _solve(

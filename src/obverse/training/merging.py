@@ -21,6 +21,8 @@ _MAY_DIFFER = ("family", "random_state")  # the families are compared as they ca
 
 def merge(models: Iterable[Any]) -> Model:
     """The naive Bayes model of all the models' rows. Their words and classes may differ."""
+    if not isinstance(models, Iterable):
+        raise SettingError("Give the models to merge as a list.")
     parts = [as_model(model) for model in models]
     if not parts:
         raise SettingError("Give at least one model to merge.")
@@ -55,7 +57,9 @@ def rebuilt(model: Model, statistics: Statistics, classes: Classes) -> Model:
     if old.unlabelled_weight and model.statistics is not None:  # the record counts labelled rows
         unlabelled = model.statistics.class_rows - old.class_rows
         class_rows = class_rows - class_columns(unlabelled, find_classes(classes, model.classes_))
-    record = replace(old, class_rows=class_rows, held_out=(), optimum=None, notes=())
+    record = replace(
+        old, class_rows=class_rows, held_out=(), optimum=None, notes=(), class_factors=None
+    )
     return carried_over(model, replace(new, record=record))
 
 

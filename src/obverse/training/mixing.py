@@ -21,6 +21,7 @@ PULL = 5.0
 USUAL_TOTAL = 0.25
 _CLOSE = 1e-2  # in summed log loss, where a difference of 1 would hardly be evidence
 _NEGLIGIBLE = 5e-4  # of the objective
+_LEANING = 0.01
 _MOST_STEPS = 50
 
 
@@ -52,7 +53,9 @@ def mixing_weights(trial: Trial, costly: Sequence[int] = ()) -> Floats:
     for member in costly:
         if near.rise(near.best_step([*left_out, member])) < _NEGLIGIBLE * value:
             left_out.append(member)
-    return near.amounts + near.best_step(left_out)
+    amounts = near.amounts + near.best_step(left_out)
+    # Even where nothing is to be trusted, a leaning is a better answer than a tie.
+    return amounts if amounts.any() else _LEANING * usual
 
 
 def _derivatives(trial: Trial, amounts: Floats) -> tuple[Floats, Floats]:

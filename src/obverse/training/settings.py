@@ -136,7 +136,9 @@ class LogisticSettings(TextbookSettings):
         by_column = isinstance(self.reference, Mapping | None)
         self._require("reference", by_column, "a dict of levels by column")
         if self.firth:
-            self._require("C", self.C != AUTO, "no C with firth, which is a penalty of its own")
+            for name in ("C", "l1_ratio", "solver", "tol", "max_iter"):
+                unset = getattr(self, name) in (getattr(LogisticSettings, name), math.inf)
+                self._require(name, unset, f"no {name} with firth, which is a fit of its own")
 
     @property
     def is_tuned(self) -> bool:
@@ -166,6 +168,8 @@ def settings_for(method: str, values: Mapping[str, Any]) -> Settings:
         raise SettingError(f"There is no method {method!r}. {suggestion(method, METHODS)}")
     for name in values.keys() - _names(METHODS[method]):
         takers = " or ".join(other for other, kind in METHODS.items() if name in _names(kind))
+        if not takers:
+            raise SettingError(f"There is no setting {name!r}.")
         raise SettingError(f"--{name.replace('_', '-')} is for --method {takers}, not {method}.")
     return METHODS[method](**values)
 

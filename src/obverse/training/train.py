@@ -53,7 +53,7 @@ def train(data: Dataset, settings: Settings) -> Model:
     # A file's labels are all read as strings. In Python, scikit-learn expects them as they sort.
     if data.schema.classes and (names := in_order(data.classes)) != data.classes.tolist():
         data = data.over(np.array(names, data.classes.dtype))
-    given = data.sample.weights
+    given, given_rows = data.sample.weights, data.class_rows
     with limit_threads(settings.n_jobs):
         data, families = prepare(data, settings)
         if isinstance(settings, BlendSettings):
@@ -61,9 +61,12 @@ def train(data: Dataset, settings: Settings) -> Model:
         model, held_out = _fit(data, families, settings)
         if settings.max_size is not None:
             budget = parse_size(settings.max_size, "max_size")
-            costs = 0 if settings.cost is None else 8 * len(data.classes) ** 2
+            costs = 8 * len(data.classes) * (1 if settings.cost is None else 1 + len(data.classes))
             if file_size(model) > (room := budget - costs - _NOTE_BYTES):
                 model, held_out = _prune(model, data, settings, room)
+        if settings.class_weight is not None:
+            record = replace(model.record, class_factors=data.class_rows / given_rows)
+            model = replace(model, record=record)
         if held_out is None or not settings.precision:
             return decide(model, data, settings, None)
         # A precision is promised of real rows, whatever the classes were made to weigh.
@@ -77,7 +80,7 @@ def prepare(data: Dataset, settings: Settings) -> tuple[Dataset, Families]:
     if settings.embed:
         from obverse.training.embedding import with_embeddings
 
-        data, families = with_embeddings(data, families, settings)
+        families = with_embeddings(data, families, settings)
     return data, families
 
 

@@ -12,7 +12,7 @@ from obverse.tables.inputs import as_table
 from obverse.tables.labels import Classes, code_labels, find_classes, joined_classes
 from obverse.tables.table import spelled
 from obverse.training.continuing import continued, untrained
-from obverse.training.dataset import Dataset, dataset_from
+from obverse.training.dataset import Dataset, dataset_from, present_weights
 from obverse.training.forgetting import require_exact, without
 from obverse.training.merging import rebuilt, regrouped
 from obverse.training.settings import NaiveBayesSettings, Settings, settings_for
@@ -60,6 +60,8 @@ def _first(data: Dataset, settings: Settings, classes: Classes) -> Model:
     if isinstance(settings, NaiveBayesSettings):
         statistics = gather(families, data.shards)
         return rebuilt(untrained(data, families, settings), statistics, classes)
+    if np.count_nonzero(data.class_rows) < 2:
+        notice("Rows of one class teach this method little. Shuffle the rows, or use NaiveBayes.")
     return continued(untrained(data, families, settings), data)
 
 
@@ -79,7 +81,7 @@ def _add(model: Model, data: Dataset, declared: Classes | None = None) -> Model:
     settings = _settings_of(model)
     _require_fixed_weights(settings)
     classes = joined_classes(model.classes_, data.classes if declared is None else declared)
-    data = data.over(classes).weighted(_known_weights(settings, classes))
+    data = data.over(classes).weighted(present_weights(settings.class_weight, classes))
     if model.decision.review is not None:
         notice("The threshold for review was chosen on the older rows. Check it with evaluate.")
     if not isinstance(settings, NaiveBayesSettings):
@@ -95,7 +97,9 @@ def _forget(model: Model, data: Dataset) -> Model:
             "Forget only rows that it learned, with the same labels."
         )
     settings = _settings_of(model)
-    data = data.over(model.classes_).weighted(_known_weights(settings, model.classes_))
+    data = data.over(model.classes_).weighted(
+        present_weights(settings.class_weight, model.classes_)
+    )
     rest = without(model, gather(model.families, data.shards))
     kept = np.flatnonzero(rest.class_rows).astype(np.int32)
     if len(kept) < 2:
@@ -107,12 +111,6 @@ def _settings_of(model: Model) -> Settings:
     if model.method != "nb" and "class_prior" in model.settings:
         raise SettingError("Update the model as it was trained, and change its class prior after.")
     return settings_for(model.method, model.settings)
-
-
-def _known_weights(settings: Settings, classes: Classes) -> dict[Any, float] | None:
-    """The user's class weights, without those of classes that have yet to come or have gone."""
-    weights = dict(settings.class_weight or {})  # type: ignore[arg-type]
-    return {one: weights[one] for one in weights if find_classes([one], classes)[0] >= 0} or None
 
 
 def _require_fixed_weights(settings: Settings) -> None:
