@@ -3,8 +3,8 @@
 import warnings
 from dataclasses import dataclass
 
-from obverse.tables.files import Files
-from obverse.tables.options import ReadOptions
+from obverse.files.files import Files
+from obverse.files.options import ReadOptions
 from obverse.tables.schema import Schema
 
 

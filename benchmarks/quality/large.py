@@ -18,7 +18,7 @@ from obverse import Classifier, LogisticRegression
 from obverse.metrics import accuracy, calibration_error, log_loss
 from obverse.training.blend import Members
 from obverse.training.dataset import dataset_from
-from obverse.training.priors import MEMBERS, Member
+from obverse.training.members import MEMBERS, Member
 from obverse.training.settings import BlendSettings
 from obverse.training.train import prepare
 

@@ -17,12 +17,12 @@ if TYPE_CHECKING:
     from obverse.estimators.methods import Classifier as Classifier
     from obverse.estimators.methods import LogisticRegression as LogisticRegression
     from obverse.estimators.methods import NaiveBayes as NaiveBayes
-    from obverse.exporters.targets import export as export
+    from obverse.exporters.exporting import export as export
+    from obverse.files.files import read as read
     from obverse.model.model import Model as Model
     from obverse.model.model import load as load
     from obverse.pages.page import report as report
     from obverse.pages.plotting import plot as plot
-    from obverse.tables.files import read as read
     from obverse.training.merging import merge as merge
     from obverse.training.updates import update as update
 
@@ -39,11 +39,11 @@ _HOMES = {
     "compare": "analysis.comparison",
     "evaluate": "analysis.evaluation",
     "explain": "analysis.explanation",
-    "export": "exporters.targets",
+    "export": "exporters.exporting",
     "load": "model.model",
     "merge": "training.merging",
     "plot": "pages.plotting",
-    "read": "tables.files",
+    "read": "files.files",
     "report": "pages.page",
     "sample": "analysis.sampling",
     "update": "training.updates",

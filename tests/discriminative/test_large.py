@@ -15,7 +15,7 @@ from obverse.blocks.threads import limit_threads
 from obverse.discriminative.curvature import diagonal, hessian
 from obverse.discriminative.prior import Prior
 from obverse.discriminative.solve import solve
-from obverse.discriminative.totals import Totals
+from obverse.discriminative.totals import Sums
 
 both_kinds = pytest.mark.parametrize("classes", [2, 5])
 both_homes = pytest.mark.parametrize("stream", [False, True])
@@ -190,7 +190,7 @@ def test_dense_fitting_makes_no_copy_of_the_rows(problem):
 @pytest.mark.parametrize("rows", [600, 30_000])
 def test_wide_totals_add_up_and_travel_without_their_rows(problem, words, rows):
     fit = problem(words(rows, vocabulary=110_000))
-    totals = fit.batches(7).sum(lambda batch: Totals.of(batch.features, batch.weights[:, None]))
+    totals = fit.batches(7).sum(lambda batch: Sums.of(batch.features, batch.weights[:, None]))
     sent = pickle.loads(pickle.dumps(totals))
     assert_allclose(sent.array()[:, 0], np.append(fit.matrix.sum(axis=0).A1, rows))
     assert not sent.waiting

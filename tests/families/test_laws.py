@@ -36,7 +36,7 @@ def prepared(name, X, y):
 
 def scores(families, statistics, table):
     parameters = joint_parameters(families, statistics, Smoothing(alpha=1))
-    return build_encoder(families, statistics).encode(table).scores(parameters[:-1], parameters[-1])
+    return build_encoder(families, statistics).encode(table).times(parameters)
 
 
 @every_family

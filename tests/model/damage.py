@@ -23,10 +23,10 @@ import pyarrow.csv
 from released.specimens import recipes, trained
 
 import obverse
+from obverse.files.files import Files
 from obverse.model.file import SIGNATURE, VERSION
 from obverse.model.packing import ArrayWriter
 from obverse.model.plain import to_plain
-from obverse.tables.files import Files
 from obverse.training.from_files import table_from_files
 
 VALUES = [None, True, False, 0, 1, -1, 2, 7, 10**6, 10**30, 0.5, -0.5, 1e300, "", "x", [], {}]

@@ -19,7 +19,7 @@ from obverse.blocks.stream import NoPieces, Spilled, Stream, itself
 from obverse.blocks.threads import limit_threads
 from obverse.errors import DataError, ObverseWarning, SettingError
 from obverse.families.choice import choose_families
-from obverse.tables.files import Files
+from obverse.files.files import Files
 from obverse.training import budget
 from obverse.training.budget import Budget
 from obverse.training.from_files import dataset_from_files

@@ -14,7 +14,7 @@ from obverse.text.bags import bag_of_terms, score_text
 from obverse.text.counts import TermCounts, count_terms
 from obverse.text.grams import Grams
 from obverse.text.machine import PADDING
-from obverse.text.table import Table
+from obverse.text.table import TermTable
 from obverse.text.vocabulary import Vocabulary
 
 GRAMS = [Grams(), Grams(2, 4, binary=True), Grams(3, 2)]
@@ -199,7 +199,7 @@ def test_threads_can_read_a_vocabulary_while_others_extend_it(rows):
 
 
 def test_a_long_term_is_found_by_its_bytes_and_not_by_its_key_alone():
-    table = Table()
+    table = TermTable()
     text = np.frombuffer(b"internationalisation" + bytes(PADDING), np.uint8).copy()
     whole = np.array([0]), np.array([20])
     table.add(text, *whole)

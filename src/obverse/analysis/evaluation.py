@@ -84,7 +84,7 @@ class Evaluation(Result):
 
 
 @dataclass(frozen=True, eq=False)
-class Trial:
+class Answered:
     """What a model answered for each row of a table, beside the truth."""
 
     names: list[str]  # the model's classes, and then any that only these rows have
@@ -156,14 +156,14 @@ def outcomes(model: Model, table: Table, y: Any) -> Outcomes:
     return trial_of(model, table, y).outcomes()
 
 
-def trial_of(model: Model, table: Table, y: Any) -> Trial:
+def trial_of(model: Model, table: Table, y: Any) -> Answered:
     found, codes = code_labels(y, table)
     places = find_classes(found, model.classes_).astype(np.int64)
     strangers = [spelled(label) for label in found[places < 0]]
     places[places < 0] = len(model.classes_) + np.arange(len(strangers))
     surprises = Surprises()
     probabilities = model.apply(table, model.probabilities, surprises)
-    return Trial(
+    return Answered(
         names=class_names(model) + strangers,
         truths=places[codes],
         answers=model.decision.answers(probabilities),

@@ -32,7 +32,7 @@ class Fitted:
     def probabilities(self, table: Table) -> tuple[Floats, Floats]:
         """P(class | x) by naive Bayes, and by logistic regression."""
         features = self.encoder.encode(table)
-        scores = (features.scores(w[:-1], w[-1]) for w in (self.generative, self.discriminative))
+        scores = (features.times(w) for w in (self.generative, self.discriminative))
         return probabilities(next(scores)), probabilities(next(scores))
 
 

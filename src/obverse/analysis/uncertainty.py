@@ -14,14 +14,14 @@ _UNEXPLAINED = 1e-10  # a term is redundant if earlier ones leave less of it tha
 
 
 @dataclass(frozen=True, eq=False)
-class Estimate:
+class Covariance:
     parameters: Floats  # as in the model; without a penalty, redundant terms are moved to zero
     root: Floats  # [terms + 1, outputs, rank]; the covariance is root rootᵀ
     redundant: dict[int, list[int]]  # each such term, and the earlier ones that it repeats
     free: int  # how many parameters the data determine
 
 
-def estimate(model: Model) -> Estimate | None:
+def estimate(model: Model) -> Covariance | None:
     """The covariance is the inverse of the likelihood's Hessian plus the prior's precision."""
     optimum = model.record.optimum
     if optimum is None or (hessian := optimum.hessian) is None:
@@ -42,7 +42,7 @@ def estimate(model: Model) -> Estimate | None:
     root = whitening(hessian + np.diag(prior.ridge.ravel()), used.ravel())
     scales = np.sqrt(gram.diagonal())
     sources = np.abs(repeats[:-1] * scales[:-1, None]) > 1e-5 * scales[redundant]
-    return Estimate(
+    return Covariance(
         parameters,
         root.reshape(size, outputs, -1),
         {

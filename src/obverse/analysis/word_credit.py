@@ -15,7 +15,7 @@ from obverse.arrays import Floats, Indices
 from obverse.features.words import Words
 from obverse.text.documents import in_pieces
 from obverse.text.spans import known_terms, locate_terms
-from obverse.text.table import Table
+from obverse.text.table import TermTable
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
 
@@ -56,7 +56,7 @@ def credit_tokens(
     for piece in in_pieces(texts):
         line, starts, stops, firsts = tokenized = tokenize(*piece)
         rows = np.arange(done, done := done + len(firsts) - 1)
-        numbered = Table()
+        numbered = TermTable()
         tokens = numbered.add(line, starts, stops).astype(np.int64)
         documents, terms, first_tokens, end_tokens = known_terms(tokenized, grams, vocabulary)
         own, width = entries.of_rows(done - len(rows), done), feature.width

@@ -54,6 +54,10 @@ class Block:
                 part.add_scores(weights[terms], scores)
         return scores
 
+    def times(self, parameters: Floats) -> Floats:
+        """The scores under parameters whose last row is the bias."""
+        return self.scores(parameters[:-1], parameters[-1])
+
     def transposed(self, residuals: Floats) -> Floats:
         """φᵀ @ residuals, as [width, outputs]."""
         out = np.zeros((self.width, residuals.shape[1]))

@@ -12,7 +12,7 @@ from obverse.cli.terminal import show
 from obverse.errors import SettingError
 
 if TYPE_CHECKING:
-    from obverse.tables.options import ReadOptions
+    from obverse.files.options import ReadOptions
 
 
 @with_options(columns=ColumnOptions, reading=reading_options)
@@ -41,15 +41,13 @@ def audit(
     import pyarrow as pa
 
     from obverse.analysis.auditing import Suspect, audit_of
-    from obverse.tables.files import Files
-    from obverse.tables.writing import write_rows
+    from obverse.files.files import Files
+    from obverse.files.writing import write_rows
     from obverse.training.from_files import dataset_from_files
     from obverse.training.settings import BlendSettings
 
     if columns.order:
-        raise SettingError(
-            "audit judges the earliest rows too, so it takes no --order. Use --ignore."
-        )
+        raise SettingError("audit judges the earliest rows too, so it takes no --order.")
     files = Files(data, reading)
     check_output(output, files.paths)
     schema, family, roles = columns.decide(files)

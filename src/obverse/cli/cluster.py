@@ -15,8 +15,8 @@ from obverse.errors import DataError, ObverseError, SettingError, import_extra, 
 
 if TYPE_CHECKING:
     from obverse.blocks.shards import Shards
-    from obverse.tables.files import Chunk, Files
-    from obverse.tables.options import ReadOptions
+    from obverse.files.files import Chunk, Files
+    from obverse.files.options import ReadOptions
 
 Result = TypeVar("Result")
 Cluster = Annotated[
@@ -31,7 +31,7 @@ class Here:
     """The data of a command that has no cluster."""
 
     def __init__(self, data: list[str], reading: "ReadOptions") -> None:
-        from obverse.tables.files import Files
+        from obverse.files.files import Files
 
         self._files = Files(data, reading)
         self.paths = self._files.paths
@@ -55,7 +55,7 @@ class There(Here):
     """The same on a cluster. This machine need not have the files."""
 
     def __init__(self, data: list[str], reading: "ReadOptions", client: Any) -> None:
-        from obverse.tables.files import Files
+        from obverse.files.files import Files
 
         self._client = client
         self.paths = []

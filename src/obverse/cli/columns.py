@@ -11,8 +11,8 @@ from obverse.errors import SettingError, listed
 
 if TYPE_CHECKING:
     from obverse.families.choice import FamilyChoice
+    from obverse.files.files import Files
     from obverse.model.model import Model
-    from obverse.tables.files import Files
     from obverse.tables.schema import Schema
 
 _role = partial(Option, metavar="COLUMN", rich_help_panel="Columns")

@@ -21,7 +21,7 @@ from obverse.cli.terminal import say, show
 from obverse.errors import SettingError
 
 if TYPE_CHECKING:
-    from obverse.tables.options import ReadOptions
+    from obverse.files.options import ReadOptions
 
 
 @with_options(reading=reading_options)
@@ -62,7 +62,7 @@ def compare(
     """
     from obverse.analysis import comparison
     from obverse.blocks.threads import limit_threads
-    from obverse.tables.files import Files
+    from obverse.files.files import Files
     from obverse.training.from_files import table_from_files
 
     files = Files(data, reading)

@@ -12,9 +12,9 @@ from obverse.errors import DataError
 
 if TYPE_CHECKING:
     from obverse.analysis.evaluation import Outcomes
+    from obverse.files.files import Chunk, Files
+    from obverse.files.options import ReadOptions
     from obverse.model.model import Model
-    from obverse.tables.files import Chunk, Files
-    from obverse.tables.options import ReadOptions
     from obverse.tables.schema import Schema
 
 

@@ -10,9 +10,9 @@ from obverse.cli.terminal import show
 from obverse.errors import DataError, SettingError, counted
 
 if TYPE_CHECKING:
+    from obverse.files.files import Files
+    from obverse.files.options import ReadOptions
     from obverse.model.model import Model
-    from obverse.tables.files import Files
-    from obverse.tables.options import ReadOptions
     from obverse.tables.table import Table
 
 
@@ -40,8 +40,8 @@ def explain(
     """
     from obverse.analysis.answers import text_table
     from obverse.analysis.explanation import explain_model, explain_table
+    from obverse.files.files import Files
     from obverse.model.model import load
-    from obverse.tables.files import Files
 
     if (data is None) != (row is None) or (data is not None and text is not None):
         raise SettingError(

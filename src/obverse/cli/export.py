@@ -30,11 +30,11 @@ def export(
     obverse export churn.obv --to sql --table customers --keep id -o churn.sql
     obverse export churn.obv --to onnx -o churn.onnx
     """
-    from obverse.exporters import targets
+    from obverse.exporters import exporting
     from obverse.model.model import load
 
     check_output(output, [model_path])
-    targets.export(
+    exporting.export(
         load(model_path),
         output,
         to=to,

@@ -16,9 +16,9 @@ from obverse.errors import DataError, SettingError
 if TYPE_CHECKING:
     import pyarrow as pa
 
+    from obverse.files.files import Chunk, Files
+    from obverse.files.options import ReadOptions
     from obverse.model.model import Model
-    from obverse.tables.files import Chunk, Files
-    from obverse.tables.options import ReadOptions
     from obverse.tables.table import Surprises
 
 
@@ -56,10 +56,10 @@ def predict(
     """
     from obverse.analysis.answers import answer_rows, text_table
     from obverse.blocks.threads import limit_threads
+    from obverse.files.writing import write_rows
     from obverse.model.model import load
     from obverse.progress import track
     from obverse.tables.table import Surprises
-    from obverse.tables.writing import write_rows
 
     if bool(data) == bool(text) or (text and (keep or cluster)):
         raise SettingError("Give either DATA or --text. --keep and --cluster are for DATA.")
@@ -86,7 +86,7 @@ def predict(
 
 
 def _refuse_a_bare_text(name: str) -> None:
-    from obverse.tables.source import find_sources
+    from obverse.files.source import find_sources
 
     try:
         find_sources([name])

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 if TYPE_CHECKING:
-    from obverse.tables.options import ReadOptions
+    from obverse.files.options import ReadOptions
 
 _reading = partial(Option, rich_help_panel="Reading DATA, where a guess is wrong")
 
@@ -41,6 +41,6 @@ def reading_options(
     ] = False,
 ) -> "ReadOptions":
     given = dict(locals())
-    from obverse.tables.options import ReadOptions
+    from obverse.files.options import ReadOptions
 
     return ReadOptions(**given)

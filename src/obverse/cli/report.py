@@ -11,7 +11,7 @@ from obverse.cli.reading import reading_options
 from obverse.cli.terminal import say
 
 if TYPE_CHECKING:
-    from obverse.tables.options import ReadOptions
+    from obverse.files.options import ReadOptions
 
 
 @with_options(reading=reading_options)
@@ -28,9 +28,9 @@ def report(
 ) -> None:
     """Write one HTML page on how a model does, and why."""
     from obverse.blocks.threads import limit_threads
+    from obverse.files.files import Files
     from obverse.model.model import load
     from obverse.pages import page
-    from obverse.tables.files import Files
     from obverse.training.from_files import table_from_files
 
     files = Files(data, reading)

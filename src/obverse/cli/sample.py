@@ -32,8 +32,8 @@ def sample(
     obverse sample bayes.obv --class billing -n 3
     """
     from obverse.analysis import sampling
+    from obverse.files.writing import write_rows
     from obverse.model.model import load
-    from obverse.tables.writing import write_rows
 
     check_output(output, [model_path])
     model = load(model_path)

@@ -2,8 +2,8 @@
 
 from obverse.cli.options import numbers_by_name
 from obverse.errors import SettingError, notice
+from obverse.files.files import Files
 from obverse.model.model import Model
-from obverse.tables.files import Files
 from obverse.tables.table import spelled
 from obverse.training.from_files import table_from_files
 

@@ -16,9 +16,9 @@ from obverse.cli.terminal import show
 from obverse.errors import SettingError
 
 if TYPE_CHECKING:
+    from obverse.files.files import Files
+    from obverse.files.options import ReadOptions
     from obverse.model.model import Model
-    from obverse.tables.files import Files
-    from obverse.tables.options import ReadOptions
 
 
 @with_options(columns=ColumnOptions, given=setting_options, reading=reading_options)
@@ -48,7 +48,7 @@ def train(
     obverse train tickets.csv --target team -o team.obv
     """
     from obverse.analysis.summary import summary_of
-    from obverse.tables.files import Files
+    from obverse.files.files import Files
     from obverse.training.settings import settings_for
 
     settings = settings_for(method, given)

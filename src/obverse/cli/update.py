@@ -12,7 +12,7 @@ from obverse.cli.terminal import show
 from obverse.errors import SettingError
 
 if TYPE_CHECKING:
-    from obverse.tables.options import ReadOptions
+    from obverse.files.options import ReadOptions
 
 
 @with_options(reading=reading_options)
@@ -52,8 +52,8 @@ def update(
 
     from obverse.analysis.summary import summary_of
     from obverse.blocks.threads import limit_threads
+    from obverse.files.files import Files
     from obverse.model.model import load
-    from obverse.tables.files import Files
     from obverse.tables.schema import Column
     from obverse.training import updates
     from obverse.training.from_files import dataset_from_files

@@ -8,7 +8,7 @@ from obverse.blocks.block import Batch
 from obverse.blocks.dense import Dense
 from obverse.blocks.shards import Shards
 from obverse.discriminative.likelihood import curvatures, derivatives
-from obverse.discriminative.totals import Totals
+from obverse.discriminative.totals import Sums
 
 _ENOUGH = 300  # rows of a batch, to take an average over
 
@@ -27,10 +27,10 @@ def diagonal(batches: Shards[Batch], parameters: Floats) -> Floats:
     return batches.sum(partial(_diagonal, parameters)).array()
 
 
-def _diagonal(parameters: Floats, batch: Batch) -> Totals:
+def _diagonal(parameters: Floats, batch: Batch) -> Sums:
     some = batch.take(slice(None, None, 1 + len(batch.labels) // _ENOUGH))
     bend = curvatures(parameters, some).mean(axis=1).sum() / (some.weights.sum() or 1)
     if all(isinstance(part, Dense) or not part.entries for part in batch.features.parts):
         bend *= batch.weights.sum() / (some.weights.sum() or 1)  # every row has every term
         batch = some
-    return Totals.of(batch.features.squares(), bend * batch.weights[:, None])
+    return Sums.of(batch.features.squares(), bend * batch.weights[:, None])

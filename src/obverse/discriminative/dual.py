@@ -66,7 +66,7 @@ def dual_descent(objective: Objective, start: Floats, tol: float, max_iter: int)
 def _scores_at(batches: InMemory[Batch], mean: Floats) -> Floats:
     if not mean[:-1].any():
         return mean[-1:]
-    return np.concatenate(list(batches.each(lambda b: b.features.scores(mean[:-1], mean[-1]))))
+    return np.concatenate(list(batches.each(lambda b: b.features.times(mean))))
 
 
 def _first_state(packed: Packed, scores: Floats) -> State:

@@ -19,7 +19,7 @@ from obverse.discriminative.algebra import whitening
 from obverse.discriminative.likelihood import Derivatives, derivatives
 from obverse.discriminative.prior import Prior
 from obverse.discriminative.solution import Solution, unfinished
-from obverse.discriminative.totals import Totals
+from obverse.discriminative.totals import Sums
 
 _MAX_ITER = 500
 
@@ -57,7 +57,7 @@ def _penalised(batches: Shards[Batch], basis: Floats, parameters: Floats) -> Der
 def _leverage_terms(parameters: Floats, root: Floats, batch: Batch) -> Derivatives:
     """As if each row had half its leverage in extra weight for each label."""
     features = batch.features
-    q, p = probabilities(features.scores(parameters[:-1], parameters[-1])).T
-    leverages = batch.weights * p * q * (features.scores(root[:-1], root[-1]) ** 2).sum(axis=1)
-    gradient = Totals.of(features, (leverages * (p - 0.5))[:, None])
+    q, p = probabilities(features.times(parameters)).T
+    leverages = batch.weights * p * q * (features.times(root) ** 2).sum(axis=1)
+    gradient = Sums.of(features, (leverages * (p - 0.5))[:, None])
     return Derivatives(0.0, gradient, gram(features, leverages * p * q))

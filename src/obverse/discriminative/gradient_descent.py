@@ -14,7 +14,7 @@ from obverse.blocks.block import Batch
 from obverse.discriminative.likelihood import sums_of_squares
 from obverse.discriminative.objective import Objective
 from obverse.discriminative.solution import Solution, unfinished
-from obverse.discriminative.totals import Totals
+from obverse.discriminative.totals import Sums
 from obverse.errors import SettingError
 from obverse.progress import track
 
@@ -66,5 +66,5 @@ def safe_steps(objective: Objective, outputs: int) -> Floats:
 
 
 def _gram_times(direction: Floats, batch: Batch) -> Floats:
-    scores = batch.features.scores(direction[:-1], direction[-1])
-    return Totals.of(batch.features, batch.weights[:, None] * scores).array()
+    scores = batch.features.times(direction)
+    return Sums.of(batch.features, batch.weights[:, None] * scores).array()

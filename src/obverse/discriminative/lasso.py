@@ -58,7 +58,7 @@ def lasso(objective: Objective, start: Floats, tol: float, max_iter: int) -> Sol
     prior, rows = objective.prior, Batch.stack(objective.batches.pieces)
     columns = _columns(rows.features)
     reach = _TRUST / np.maximum.reduceat(np.abs(columns.values), columns.starts[:-1]).clip(1e-300)
-    here = _Fit.at(rows.features.scores(start[:-1], start[-1]), rows)
+    here = _Fit.at(rows.features.times(start), rows)
     away, random = prior.away(start).copy(), np.random.default_rng(0)
     losses, reason = [], unfinished(max_iter)
     for _ in track(range(max_iter), "fitting"):

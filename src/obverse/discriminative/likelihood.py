@@ -14,14 +14,14 @@ from obverse.arrays import Codes, Floats
 from obverse.blocks.block import Batch
 from obverse.blocks.gram import gram
 from obverse.blocks.softmax import probabilities
-from obverse.discriminative.totals import Totals
+from obverse.discriminative.totals import Sums
 from obverse.kernel import kernel
 
 
 @dataclass(frozen=True, eq=False)
 class Derivatives:
     loss: float
-    totals: Totals
+    totals: Sums
     hessian: Floats
     """In the order of `parameters.ravel()`, and empty unless it was asked for."""
 
@@ -36,15 +36,15 @@ class Derivatives:
 
 
 def derivatives(parameters: Floats, with_hessian: bool, batch: Batch) -> Derivatives:
-    scores = batch.features.scores(parameters[:-1], parameters[-1])
+    scores = batch.features.times(parameters)
     loss, residuals = loss_and_residuals(scores, batch.labels, batch.weights)
     hessian = _hessian(batch, scores, residuals) if with_hessian else np.empty(0)
-    return Derivatives(loss, Totals.of(batch.features, residuals), hessian)
+    return Derivatives(loss, Sums.of(batch.features, residuals), hessian)
 
 
 def sums_of_squares(batch: Batch) -> Floats:
     """Σ weight · x² for each term and the bias, as a column."""
-    return Totals.of(batch.features.squares(), batch.weights[:, None]).array()
+    return Sums.of(batch.features.squares(), batch.weights[:, None]).array()
 
 
 def loss_and_residuals(scores: Floats, labels: Codes, weights: Floats) -> tuple[float, Floats]:
@@ -55,7 +55,7 @@ def loss_and_residuals(scores: Floats, labels: Codes, weights: Floats) -> tuple[
 
 def curvatures(parameters: Floats, batch: Batch) -> Floats:
     """weight · p (1 − p), as [rows, outputs]."""
-    scores = batch.features.scores(parameters[:-1], parameters[-1])
+    scores = batch.features.times(parameters)
     return curvatures_from(
         loss_and_residuals(scores, batch.labels, batch.weights)[1], batch.weights
     )

@@ -11,7 +11,7 @@ from obverse.blocks.shards import Shards
 from obverse.discriminative.census import Census
 from obverse.discriminative.likelihood import Derivatives, derivatives
 from obverse.discriminative.prior import Prior
-from obverse.discriminative.totals import Totals
+from obverse.discriminative.totals import Sums
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +38,7 @@ class Objective:
                 hessian += prior.hessian
         pull += likelihood.gradient
         pull *= prior.movable
-        return Derivatives(float(loss), Totals(pull), likelihood.hessian)
+        return Derivatives(float(loss), Sums(pull), likelihood.hessian)
 
     def is_within(self, gap: float, loss: float, tol: float) -> bool:
         """Whether the gap to the optimum is small beside the loss, which may itself tend to 0."""

@@ -12,7 +12,7 @@ from obverse.blocks.gram import gram
 from obverse.discriminative.algebra import inverse
 from obverse.discriminative.likelihood import curvatures
 from obverse.discriminative.objective import Objective
-from obverse.discriminative.totals import Totals
+from obverse.discriminative.totals import Sums
 
 Preconditioner = Callable[[Floats], Floats]
 
@@ -63,13 +63,13 @@ def _average_hessian(parameters: Floats, batch: Batch) -> Floats:
 
 @dataclass(frozen=True, eq=False)
 class _Moments:
-    sums: Totals
-    squares: Totals
+    sums: Sums
+    squares: Sums
 
     @classmethod
     def of(cls, parameters: Floats, batch: Batch) -> "_Moments":
         features, weights = batch.features, curvatures(parameters, batch)
-        return cls(Totals.of(features, weights), Totals.of(features.squares(), weights))
+        return cls(Sums.of(features, weights), Sums.of(features.squares(), weights))
 
     def __add__(self, other: "_Moments") -> "_Moments":
         return _Moments(self.sums + other.sums, self.squares + other.squares)

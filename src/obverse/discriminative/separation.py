@@ -57,7 +57,7 @@ def one_sided(objective: Objective, outputs: int) -> tuple[int, ...]:
 
 def _margin_changes(direction: Floats, batch: Batch) -> tuple[float, float]:
     live = batch.weights > 0
-    scores = batch.features.scores(direction[:-1], direction[-1])[live]
+    scores = batch.features.times(direction)[live]
     if scores.shape[1] == 1:
         scores = np.hstack([np.zeros_like(scores), scores])
     margins = np.take_along_axis(scores, batch.labels[live, None], axis=1) - scores

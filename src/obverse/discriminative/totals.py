@@ -12,7 +12,7 @@ _WIDE = 100_000  # totals
 
 
 @dataclass(frozen=True, eq=False)
-class Totals:
+class Sums:
     """A sum that puts off its products while the batches are small beside the vocabulary.
 
     An array for each such batch would take longer to clear and add than to fill.
@@ -22,21 +22,21 @@ class Totals:
     waiting: tuple[tuple[Block, Floats], ...] = ()
 
     @classmethod
-    def of(cls, features: Block, amounts: Floats) -> "Totals":
+    def of(cls, features: Block, amounts: Floats) -> "Sums":
         totals = cls(None, ((features, amounts),))
         return (
             cls(totals.array()) if features.width * amounts.shape[1] < _WIDE else totals._bounded()
         )
 
-    def __add__(self, other: "Totals") -> "Totals":
+    def __add__(self, other: "Sums") -> "Sums":
         if self.done is None or other.done is None:
             done = other.done if self.done is None else self.done
         else:
             done = self.done + other.done
-        return Totals(done, self.waiting + other.waiting)._bounded()
+        return Sums(done, self.waiting + other.waiting)._bounded()
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Totals, (self.array(),)  # rows never travel between machines
+        return Sums, (self.array(),)  # rows never travel between machines
 
     def array(self) -> Floats:
         if not self.waiting and self.done is not None:
@@ -49,7 +49,7 @@ class Totals:
             out[-1] += amounts.sum(axis=0)
         return out
 
-    def _bounded(self) -> "Totals":
+    def _bounded(self) -> "Sums":
         entries = sum(features.entries + features.rows for features, _ in self.waiting)
         enough = self.waiting and entries > 2 * self.waiting[0][0].width
-        return Totals(self.array()) if enough else self
+        return Sums(self.array()) if enough else self

@@ -42,9 +42,7 @@ def choose_families(
     kinds = _kinds(table)
     names = _chosen(choice, columns, kinds)
     _guess_the_rest(names, kinds, table, defaults)
-    if isinstance(
-        table, Frame
-    ):  # it is read by name, so the model need not count what it leaves out
+    if isinstance(table, Frame):  # read by name, so what is left out need not be counted
         kept = [place for place, name in enumerate(names) if name != IGNORE]
         columns = Columns(np.arange(len(kept)), columns.take(kept).names)
         names, kinds = ([one[place] for place in kept] for one in (names, kinds))

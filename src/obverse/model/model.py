@@ -23,7 +23,7 @@ from obverse.model.file import read_file, write_file
 from obverse.model.record import Record
 from obverse.model.soundness import check_model
 from obverse.tables.inputs import as_table
-from obverse.tables.labels import Classes, class_shares
+from obverse.tables.labels import Classes, given_shares
 from obverse.tables.schema import Schema
 from obverse.tables.table import Surprises, Table
 from obverse.text.bags import score_text
@@ -92,7 +92,7 @@ class Model:
 
     def with_class_prior(self, class_prior: Any) -> "Model":
         """This model for data where the classes have other shares: a dict, or a list in order."""
-        shares = np.maximum(class_shares(class_prior, self.classes_, "class_prior"), 1e-30)
+        shares = np.maximum(given_shares(class_prior, self.classes_, "class_prior"), 1e-30)
         shift = np.log(shares / self.class_prior)
         parameters = self.parameters.copy()
         parameters[-1] += shift if len(shift) > 2 else shift[1] - shift[0]
@@ -103,7 +103,7 @@ class Model:
     def class_prior(self) -> Floats:
         """The classes' shares that the probabilities assume."""
         if (given := self.settings.get("class_prior")) is not None:
-            return np.maximum(class_shares(given, self.classes_, "class_prior"), 1e-30)
+            return np.maximum(given_shares(given, self.classes_, "class_prior"), 1e-30)
         rows = np.maximum(self.record.class_rows + self.settings.get("prior_rows", 0), 1e-30)
         return rows / rows.sum()
 

@@ -22,7 +22,7 @@ from obverse.features.numbers import Numbers
 from obverse.features.words import Words
 from obverse.model.record import Optimum
 from obverse.tables.date_parts import RHYTHMS, TREND
-from obverse.tables.labels import class_shares
+from obverse.tables.labels import given_shares
 from obverse.tables.limits import LONGEST_RECORD, MOST_COLUMNS
 from obverse.tables.schema import Schema
 from obverse.tables.table import Columns, spelled
@@ -157,7 +157,7 @@ def _check_settings(model: "Model") -> None:
     for name in ("alpha", "prior_rows", "l1_ratio"):
         _require(0 <= settings.get(name, 0) < np.inf, f"the setting {name} is out of range")
     if settings.get("class_prior") is not None:
-        class_shares(settings["class_prior"], model.classes_, "class_prior")
+        given_shares(settings["class_prior"], model.classes_, "class_prior")
 
 
 def _check_statistics(model: "Model", statistics: Statistics) -> None:

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from obverse.analysis.evaluation import Trial
+from obverse.analysis.evaluation import Answered
 from obverse.analysis.reasons import ExplainedRow, Reason, explain_rows
 from obverse.analysis.word_credit import CreditedText, Word
 from obverse.arrays import Indices
@@ -39,7 +39,7 @@ class Mistake:
         return max(map(abs, [0.5, *words, *(one.contribution for one in self.reasons)]))
 
 
-def worst_mistakes(model: Model, table: Table, trial: Trial) -> list[Mistake]:
+def worst_mistakes(model: Model, table: Table, trial: Answered) -> list[Mistake]:
     if not len(rows := _worst_rows(model, trial)):
         return []
     with warnings.catch_warnings():
@@ -56,7 +56,7 @@ def worst_mistakes(model: Model, table: Table, trial: Trial) -> list[Mistake]:
     ]
 
 
-def _worst_rows(model: Model, trial: Trial) -> Indices:
+def _worst_rows(model: Model, trial: Answered) -> Indices:
     """The wrong answers that were surest, or that wasted most if mistakes have costs.
 
     Each confusion gets its turn before any gets a second, or one would fill the list. A class that

@@ -10,7 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from obverse.analysis.effects import column_effects
-from obverse.analysis.evaluation import Trial, summarise, trial_of
+from obverse.analysis.evaluation import Answered, summarise, trial_of
 from obverse.analysis.log_odds import positive_class
 from obverse.analysis.marks import class_marks
 from obverse.analysis.result import inert
@@ -66,7 +66,7 @@ def _contents(model: Model, table: Table, y: Any) -> dict[str, Any]:
     }
 
 
-def _looks_like_training(model: Model, trial: Trial) -> bool:
+def _looks_like_training(model: Model, trial: Answered) -> bool:
     """A model keeps no rows, but it knows how many each class had."""
     return np.array_equal(np.bincount(trial.truths), model.record.given_rows.round())
 

@@ -1,1 +1,1 @@
-"""Files and frames become typed Arrow tables."""
+"""Rows in memory, their labels, and the schema that says what a model needs of them."""

@@ -17,7 +17,7 @@ from obverse.errors import DataError, counted, listed, notice
 from obverse.tables.frame import Frame, kind_of
 from obverse.tables.matrices import Array, SparseArray, densified
 from obverse.tables.schema import Column, Schema
-from obverse.tables.table import Table, spelled
+from obverse.tables.table import PIECE_BYTES, Table, spelled
 
 TEXT = "text"  # the name that a bare list of texts goes by
 
@@ -165,7 +165,10 @@ def _arrow_array(values: Any) -> pa.Array | pa.ChunkedArray:
     elif held == "SparseDtype":
         values = np.asarray(values)
     try:
-        return pa.array(values, from_pandas=True)
+        array = pa.array(values, from_pandas=True)
+        if array.nbytes > 4 * PIECE_BYTES:  # the pool would keep the buffers that it outgrew
+            pa.default_memory_pool().release_unused()
+        return array
     except (pa.ArrowException, UnicodeError, OverflowError):  # mixed types, or broken Unicode
         kinds = Counter(isinstance(value, Real) for value in values if not _is_missing(value))
         if kinds[True] > kinds[False] > 0:

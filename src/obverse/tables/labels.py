@@ -165,7 +165,7 @@ def find_class(label: Any, classes: Classes, setting: str) -> int:
     return int(place)
 
 
-def class_shares(given: Any, classes: Classes, setting: str) -> Floats:
+def given_shares(given: Any, classes: Classes, setting: str) -> Floats:
     """The user's shares: a list in the order of the classes, or a dict, which may leave one out."""
     in_order = given
     if isinstance(given, Mapping):

@@ -4,8 +4,8 @@ from dataclasses import dataclass, field
 
 from obverse.tables.limits import MOST_SPARSE_FEATURES
 from obverse.tables.names import resolve_name
-from obverse.tables.options import DATE_ORDERS
 
+DATE_ORDERS = ("dmy", "mdy", "ymd")
 KINDS = ("number", "string", "date", "sparse")
 SPELLINGS = {"number": (".", ","), "date": DATE_ORDERS}
 

@@ -12,7 +12,7 @@ from obverse.kernel import kernel
 from obverse.text.documents import Texts, in_pieces
 from obverse.text.grams import Grams, list_terms
 from obverse.text.machine import unsigned
-from obverse.text.table import Table
+from obverse.text.table import TermTable
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
 
@@ -110,9 +110,9 @@ def count_terms(
     return _deferred(Vocabulary.of(table), _Sum(np.zeros((0, classes)), (cells,)))
 
 
-def _number(texts: Texts, grams: Grams) -> tuple[Table, Codes, Indices]:
+def _number(texts: Texts, grams: Grams) -> tuple[TermTable, Codes, Indices]:
     """The distinct terms, the number of every occurrence, and each document's first occurrence."""
-    table = Table()
+    table = TermTable()
     table.reserve(terms=1 << 12, size=1 << 15)
     codes, sizes = [], []
     for documents in in_pieces(texts):

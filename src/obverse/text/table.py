@@ -37,7 +37,7 @@ _MULTIPLIER = np.uint64(0x9E3779B97F4A7C15)  # 2⁶⁴ over the golden ratio
 _MASKS = (0xFF * np.tri(17, 16, -1, np.uint8)).view(np.int64)  # row n keeps n of sixteen bytes
 
 
-class Table:
+class TermTable:
     """It only ever appends, so a view of the terms that it holds stays true as it grows."""
 
     def __init__(self) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from obverse.arrays import Bytes, Codes, Indices
 from obverse.text.grams import FRAGMENT
 from obverse.text.machine import PADDING
-from obverse.text.table import Table
+from obverse.text.table import TermTable
 from obverse.text.tokens import SPACE
 
 
@@ -30,7 +30,7 @@ class Vocabulary:
             raise ValueError("A vocabulary's ends must rise from above 0 to its number of bytes.")
 
     @staticmethod
-    def of(table: Table) -> "Vocabulary":
+    def of(table: TermTable) -> "Vocabulary":
         """The table's terms. The caller gives the table up."""
         edges = table.edges[: table.count + 1]
         vocabulary = Vocabulary(table.utf8[: edges[-1]], edges[1:])
@@ -49,7 +49,7 @@ class Vocabulary:
         return Vocabulary, (self.utf8, self.ends)
 
     @cached_property
-    def table(self) -> Table:
+    def table(self) -> TermTable:
         """For looking terms up. Nothing adds to it, so any number of threads may read it."""
         return self._own_table()
 
@@ -92,7 +92,7 @@ class Vocabulary:
         positions = table.add(*other._slices())
         return Vocabulary.of(table), positions
 
-    def _own_table(self) -> Table:
+    def _own_table(self) -> TermTable:
         """A table of these terms that nobody else holds.
 
         The one that made this vocabulary goes to the first to ask. So each union in a chain hands
@@ -100,7 +100,7 @@ class Vocabulary:
         """
         if table := vars(self).pop("_spare_table", None):
             return table
-        table = Table()
+        table = TermTable()
         table.reserve(len(self), len(self.utf8))
         table.add(*self._slices())
         if table.count != len(self):

@@ -27,9 +27,9 @@ from obverse.training.dataset import Dataset
 from obverse.training.folds import Fold
 from obverse.training.held_out import Trial, Tuning, baseline
 from obverse.training.logistic import curvature_at, require_weights
+from obverse.training.members import MEMBERS, Member, Terms, members_for
 from obverse.training.mixing import mixing_weights
 from obverse.training.naive_bayes import naive_statistics
-from obverse.training.priors import MEMBERS, Member, Terms, members_for
 from obverse.training.pruning import in_single_precision
 from obverse.training.settings import BlendSettings
 
@@ -77,7 +77,7 @@ class Members:
     def scores(self, block: Block) -> Floats:
         """[members, rows, outputs], with naive Bayes first."""
         fits = chain([self.naive], map(self.fit, members_for(self.encoder)))
-        return np.stack([block.scores(found[:-1], found[-1]) for found in fits])
+        return np.stack([block.times(found) for found in fits])
 
 
 def tune_blend(

@@ -88,7 +88,7 @@ class Unlabelled:
             return np.zeros((self.table.rows, classes))
         found = joint_parameters(self._others, statistics, _SMOOTHING, np.ones(classes))
         block = build_encoder(self._others, statistics).encode(self.table)
-        scores = block.scores(found[:-1], found[-1])
+        scores = block.times(found)
         return np.hstack([np.zeros_like(scores), scores]) if classes == 2 else scores
 
     def _gather_others(self, belonging: Floats, weight: float) -> Statistics:

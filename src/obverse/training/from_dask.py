@@ -12,8 +12,8 @@ from obverse.blocks.cluster import OnCluster, on_a_worker, worker_memory
 from obverse.blocks.shards import InMemory
 from obverse.blocks.stream import Stream
 from obverse.errors import DataError, counted
+from obverse.files.files import Files
 from obverse.model.model import Model
-from obverse.tables.files import Files
 from obverse.tables.inputs import as_table, is_dask
 from obverse.tables.schema import Schema
 from obverse.training.budget import Budget

@@ -12,8 +12,8 @@ from obverse.arrays import Indices
 from obverse.blocks.shards import Shards
 from obverse.blocks.stream import Stream
 from obverse.errors import DataError, SettingError
+from obverse.files.files import Chunk, Files
 from obverse.progress import track
-from obverse.tables.files import Chunk, Files
 from obverse.tables.inputs import from_arrow
 from obverse.tables.schema import Schema
 from obverse.tables.table import Table

@@ -69,7 +69,7 @@ def _path(
         # A fold may lack the user's reference level, and no probability depends on which it is.
         prior = _prior(encoder, C, replace(settings, reference=None))
         found = _solve(batches, len(data.classes), prior, settings, found).parameters
-        yield block.scores(found[:-1], found[-1])
+        yield block.times(found)
 
 
 def fit_logistic(
@@ -166,7 +166,7 @@ def curvature_at(parameters: Floats, batches: Shards[Batch], data: Dataset) -> d
 
 
 def _log_loss(parameters: Floats, batch: Batch) -> float:
-    logs = log_probabilities(batch.features.scores(parameters[:-1], parameters[-1]))
+    logs = log_probabilities(batch.features.times(parameters))
     return -float(batch.weights @ logs[np.arange(len(logs)), batch.labels])
 
 

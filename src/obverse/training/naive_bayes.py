@@ -10,7 +10,7 @@ from obverse.generative.bayes_rule import joint_parameters
 from obverse.model.model import Model
 from obverse.model.record import Record
 from obverse.progress import track
-from obverse.tables.labels import Classes, class_shares
+from obverse.tables.labels import Classes, given_shares
 from obverse.tables.schema import Schema
 from obverse.tables.table import Surprises
 from obverse.training.dataset import Dataset
@@ -87,4 +87,4 @@ def model_from_statistics(
 
 def _given_shares(settings: NaiveBayesSettings, classes: Classes) -> Floats | None:
     prior = settings.class_prior
-    return None if prior is None else class_shares(prior, classes, "class_prior")
+    return None if prior is None else given_shares(prior, classes, "class_prior")

@@ -20,7 +20,7 @@ from obverse.tables.limits import MOST_CLASSES
 from obverse.tables.schema import Schema
 from obverse.training.budget import Budget
 from obverse.training.dataset import Dataset
-from obverse.training.draw import Draw
+from obverse.training.lots import Draw
 from obverse.training.parts import Part, cut_up
 from obverse.training.sizes import spelled_size
 

@@ -11,13 +11,13 @@ from obverse.blocks.threads import limit_threads
 from obverse.errors import counted
 from obverse.families.choice import choose_families
 from obverse.families.statistics import Families
+from obverse.files.targets import in_order
 from obverse.model.file import file_size
 from obverse.model.model import Model
 from obverse.progress import track
 from obverse.tables.frame import Frame
 from obverse.tables.schema import Schema
 from obverse.tables.table import Surprises
-from obverse.tables.targets import in_order
 from obverse.training.blend import fit_blend, tune_blend
 from obverse.training.dataset import Dataset
 from obverse.training.decisions import decide

@@ -1,0 +1,1 @@
+"""Files of every format, read into typed Arrow chunks and written from them."""

@@ -1,0 +1,83 @@
+"""Finding a schema's columns in a file, by name or else by position."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from obverse.errors import DataError, listed, suggestion
+from obverse.files.contents import Contents, RawRows, Request
+from obverse.tables.names import is_placeholder, match_names
+from obverse.tables.schema import Schema
+
+
+def aligned(contents: Contents, schema: Schema, request: Request) -> Iterator[RawRows]:
+    """The file's batches, with the schema's names for the columns that it knows."""
+    target = [] if schema.target is None else [schema.target]
+    by_position: dict[str, str] | None = None
+    for batch in contents.batches:
+        if contents.naming == "none":
+            by_position = by_position or _by_position(batch, contents, schema, request)
+            found = by_position
+        else:
+            found = match_names([*schema.layout, *schema.names, *target], batch.columns)
+            if target and contents.label and contents.label not in found.values():
+                found.setdefault(target[0], contents.label)
+            if not schema.header:
+                found = _in_order(batch, schema, request) | found
+        names = {theirs: ours for ours, theirs in found.items()}
+        columns = {
+            names.get(name, name): cells
+            for name, cells in batch.columns.items()
+            if name in names or name not in found
+        }
+        yield replace(batch, columns=columns)
+
+
+def _in_order(batch: RawRows, schema: Schema, request: Request) -> dict[str, str]:
+    """A model from a file with no header has no names to look for. Its order is all there is."""
+    names = list(batch.columns)
+    if match_names(schema.names, names):
+        return {}
+    for order in _orders(schema, request):
+        if len(order) == len(names) and all(map(is_placeholder, order)):
+            request.remarks.say("The model's columns have no names, so they go by position.")
+            return dict(zip(order, names, strict=True))
+    return {}
+
+
+def _orders(schema: Schema, request: Request) -> list[list[str]]:
+    """The ways that a file may list the columns: as in training, or with some left out."""
+    whole = list(schema.layout or [*schema.names, *filter(None, [schema.target])])
+    used = {*schema.names, schema.target}
+    orders = [whole, [name for name in whole if name in used]]
+    if request.labelled:
+        return orders
+    return [whole, [name for name in whole if name != schema.target], list(schema.names)]
+
+
+def _by_position(
+    batch: RawRows, contents: Contents, schema: Schema, request: Request
+) -> dict[str, str]:
+    if contents.kinds:  # a format with one column of its own, and perhaps a label
+        own = next(name for name, kind in contents.kinds.items() if kind != "ignore")
+        fits = [column.name for column in schema.columns if column.kind == contents.kinds[own]]
+        found = {fits[0]: own} if len(fits) == len(schema.columns) == 1 else {own: own}
+        return found | ({schema.target: contents.label} if schema.target and contents.label else {})
+    names = list(batch.columns)
+    while True:
+        for order in _orders(schema, request):
+            if len(order) == len(names):
+                return dict(zip(order, names, strict=True))
+        if len(names) == 1 or batch.columns[names[-1]].null_count < batch.size:
+            raise request.error(
+                f"there is no header, and {len(batch.columns)} columns do not line up with "
+                f"{listed(schema.layout or schema.names)}. Add a header, or give --header."
+            )
+        names.pop()  # a delimiter at the end of each row
+
+
+def missing_columns(missing: list[str], present: list[str], place: str) -> DataError:
+    advice = suggestion(missing[0], present) if present else ""
+    if not advice.endswith("?"):
+        advice = f"It has {listed(present, 12) or 'none'}."
+    noun = "column" if len(missing) == 1 else "columns"
+    return DataError(f"{place} has no {noun} {listed(missing)}, which the model needs. {advice}")

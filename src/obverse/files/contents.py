@@ -1,0 +1,120 @@
+"""What a format's reader is asked, and what it answers."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Literal, Self
+
+import pyarrow as pa
+
+from obverse.errors import DataError, counted
+from obverse.files.decoding import as_utf8, whole_lines
+from obverse.files.options import ReadOptions
+from obverse.files.source import Source
+from obverse.tables import limits
+from obverse.tables.names import folded
+from obverse.tables.schema import Schema
+
+
+@dataclass(frozen=True)
+class RawRows:
+    """Rows as the file has them: strings, or the format's own types."""
+
+    columns: Mapping[str, pa.Array]
+    size: int
+
+    def filter(self, wanted: pa.Array) -> Self:
+        if wanted.true_count == self.size:
+            return self
+        columns = {name: cells.filter(wanted) for name, cells in self.columns.items()}
+        return type(self)(columns, wanted.true_count)
+
+
+@dataclass(frozen=True)
+class Contents:
+    batches: Iterable[RawRows]
+    # Whether columns are named by a header, by each record's own keys, or not at all.
+    naming: Literal["header", "keys", "none"] = "header"
+    label: str | None = None  # the column that the format itself calls the label
+    kinds: Mapping[str, str] = field(default_factory=dict)  # that the format declares
+    delimiter: str = ""
+
+
+@dataclass
+class Remarks:
+    """What a user should hear about one file."""
+
+    sentences: dict[str, None] = field(default_factory=dict)
+    row_counts: Counter[str] = field(default_factory=Counter)
+
+    def say(self, sentence: str) -> None:
+        self.sentences[sentence] = None
+
+    def count(self, sentence: str, rows: int = 1) -> None:
+        """Count rows towards a sentence that has {} for their number."""
+        self.row_counts[sentence] += rows
+
+    def __iter__(self) -> Iterator[str]:
+        yield from self.sentences
+        for sentence, rows in (+self.row_counts).items():
+            yield sentence.replace("{}", counted(rows, "row"), 1)
+
+
+@dataclass(frozen=True)
+class Request:
+    """A file to read, and what is known about it beforehand."""
+
+    source: Source
+    options: ReadOptions
+    target: str | None = None  # as it was typed
+    schema: Schema | None = None  # of the model, or of the first of several files
+    labelled: bool = True
+    remarks: Remarks = field(default_factory=Remarks)
+
+    @cached_property
+    def _expected(self) -> set[str]:
+        names = [self.target or "", *(self.schema.names if self.schema else ())]
+        # A number may be a position, and is as likely to be met among the data.
+        return {folded(name) for name in names if re.search(r"[^\W\d]", name)}
+
+    def recognises(self, cells: Iterable[str]) -> int:
+        """How many of the cells are names of columns that are looked for."""
+        return len(self._expected & {folded(cell) for cell in cells if len(cell) < 500})
+
+    def is_target(self, name: str) -> bool:
+        return self.target is not None and folded(name) == folded(self.target)
+
+    def text(self) -> Iterator[bytes]:
+        """The file as UTF-8, from below the lines that --skip names."""
+        source, skip = self.source, self.options.skip or 0
+        blocks = as_utf8(source.blocks(), self.options.encoding, source.name, self.remarks.say)
+        for block in whole_lines(blocks, source.name) if skip else blocks:
+            if skip:
+                lines = block.splitlines(keepends=True)
+                block, skip = b"".join(lines[skip:]), max(0, skip - len(lines))
+            if block := block.replace(b"\0", b""):  # fixed-width exports pad with it
+                yield block
+
+    def line_blocks(self) -> Iterator[bytes]:
+        return whole_lines(self.text(), self.source.name)
+
+    def lines(self) -> Iterator[list[str]]:
+        """Lines without their ends, a block at a time."""
+        for block in self.line_blocks():
+            yield [line.decode() for line in block.splitlines()]
+
+    def error(self, problem: str, place: str = "") -> DataError:
+        return DataError(f"{self.source.name}{place and ', '}{place}: {problem}")
+
+    def check_width(self, columns: int) -> None:
+        if columns > limits.MOST_COLUMNS:
+            raise self.error(
+                f"{columns:,} columns are over the limit of {limits.MOST_COLUMNS:,}. "
+                "The LIBSVM format holds wider data."
+            )
+
+
+def excerpt(text: str) -> str:
+    return repr(text if len(text) <= 40 else text[:40] + "…")

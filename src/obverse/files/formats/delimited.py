@@ -1,0 +1,199 @@
+"""CSV and TSV. Arrow parses blocks that are well formed, and our own parser takes the rest."""
+
+import re
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, replace
+from itertools import chain
+
+import pyarrow as pa
+import pyarrow.compute as pc
+from pyarrow import csv
+
+from obverse.blocks.threads import in_parallel
+from obverse.files.contents import Contents, RawRows, Request, excerpt
+from obverse.files.cutting import Piece, Rows, as_rows, cut_records
+from obverse.files.dialect import ONE_COLUMN, BadRow, Dialect, sniff
+from obverse.files.layout import Layout, data_rows, filled, find_layout
+from obverse.tables.names import distinct_names
+
+_SNIFFED_BYTES = 1 << 18
+_PREAMBLE = re.compile(rb'(?:```\w*\s+)?(?:"?sep=([ -!#-~\t])"?[,;\t]*(?:\r\n|\r|\n))?', re.I)
+_NEUTRALISED = r"'([ \t\r\n]*[=+\-@])"  # how a formula is kept from running in our own output
+_SHORT = "Filled {} that ended early with blanks."
+_LONG = "Joined the extra cells of {} to the text, where a delimiter was left unquoted."
+_COMMENTS = "Left out {} of comments."
+
+
+def read(request: Request) -> Contents:
+    return _read(request.line_blocks(), request)
+
+
+def _read(blocks: Iterator[bytes], request: Request) -> Contents:
+    first, delimiter = _first_block(blocks)
+    by_name = "\t" if request.options.format == "tsv" else None
+    text = first[: first.find(b"\n", _SNIFFED_BYTES) + 1 or len(first)].decode()
+    dialect = sniff(text, request, request.options.delimiter or delimiter or by_name)
+    sample = dialect.sample(text)
+    rows = [[_restored(cell) for cell in cells] for cells, _ in sample]
+    if not any(map(filled, rows)):
+        return Contents([])
+    if _is_wrapped(text, rows, request):
+        request.remarks.say("Each row is in quotes as a whole, which were taken off.")
+        return _read(_unwrapped(chain([first], blocks), request), request)
+    layout = find_layout(rows, request)
+    body = [row for row in rows[layout.start :] if filled(row)]
+    layout = _widened(layout, body, request)
+    has_line_breaks = any("\n" in cell for row in body for cell in row)
+    dialect = replace(dialect, width=len(layout.names), has_line_breaks=has_line_breaks)
+    parser = _Parser(dialect, layout.names, _text_column(layout, body, request))
+    start = len(text[: sample[layout.start - 1][1]].encode()) if layout.start else 0
+    pieces = cut_records(chain([first[start:]], blocks), dialect)
+    batches = data_rows(_batches(pieces, parser, request), layout, request)
+    return Contents(batches, "header" if layout.header else "none", delimiter=dialect.delimiter)
+
+
+def _is_wrapped(text: str, rows: Rows, request: Request) -> bool:
+    """A spreadsheet that missed the delimiter saves each row as one quoted cell."""
+    if not text.startswith('"') or any(len(row) > 1 for row in rows) or not rows[0]:
+        return False
+    names = re.split("[,;]", rows[0][0])
+    return not request.recognises(rows[0]) and request.recognises(names) > 0
+
+
+def _unwrapped(blocks: Iterable[bytes], request: Request) -> Iterator[bytes]:
+    for piece in cut_records(blocks, outer := Dialect(ONE_COLUMN)):
+        if isinstance(piece, BadRow):
+            raise request.error(str(piece))
+        yield "".join(f"{''.join(row)}\n" for row in as_rows(piece, outer)).encode()
+
+
+def _first_block(blocks: Iterator[bytes]) -> tuple[bytes, str]:
+    """The first text, and the delimiter if a `sep=` line names it."""
+    delimiter = b""
+    for block in blocks:
+        preamble = _PREAMBLE.match(block)
+        assert preamble
+        delimiter, text = delimiter or preamble[1] or b"", block[preamble.end() :]
+        if text and not text.isspace():
+            return text, delimiter.decode()
+    return b"", ""
+
+
+def _restored(cell: str) -> str:
+    return cell[1:] if cell.startswith("'") and re.match(_NEUTRALISED, cell) else cell
+
+
+def _widened(layout: Layout, body: Rows, request: Request) -> Layout:
+    """Every row may have one cell more than the header: an empty last one, or R's row names."""
+    if not (layout.header and body) or any(len(row) != len(layout.header) + 1 for row in body):
+        return layout
+    if not any(row[-1].strip() for row in body):
+        return replace(layout, names=distinct_names([*layout.header, ""]))
+    firsts = {row[0] for row in body}
+    if len(firsts) == len(body) > 2 or (all(map(str.isdigit, firsts)) and len(firsts) == len(body)):
+        request.remarks.say("The header is one cell short, so the first column was taken as names.")
+        return Layout(distinct_names(["", *layout.header]), ["", *layout.header], layout.start)
+    return layout
+
+
+def _text_column(layout: Layout, body: Rows, request: Request) -> int | None:
+    """The one column of sentences, if there is just one: extra cells can only have been its."""
+    whole = [row for row in body if len(row) == len(layout.names)]
+    wordy = Counter(n for row in whole for n, cell in enumerate(row) if cell.strip().count(" ") > 1)
+    columns = [n for n, rows in wordy.items() if 2 * rows > len(whole)]
+    is_alone = len(columns) == 1 and (len(layout.names) == 2 or columns[0] == len(layout.names) - 1)
+    return columns[0] if is_alone and not request.is_target(layout.names[columns[0]]) else None
+
+
+@dataclass(frozen=True)
+class _Parser:
+    dialect: Dialect
+    names: list[str]
+    text_column: int | None
+
+    def __call__(self, piece: Piece) -> tuple[RawRows, Counter[str]]:
+        if isinstance(piece, BadRow):
+            raise piece
+        repairs = Counter[str]()
+        columns = self._with_arrow(piece) if isinstance(piece, bytes) else None
+        if columns is None:
+            rows = self._evened(as_rows(piece, self.dialect), repairs)
+            cells = list(zip(*rows, strict=True)) or [()] * len(self.names)
+            columns = [pa.array([c or None for c in column], pa.string()) for column in cells]
+        if not isinstance(piece, bytes) or b"'" in piece or b'"=""' in piece:
+            columns = [_restored_column(column) for column in columns]
+        return RawRows(dict(zip(self.names, columns, strict=True)), len(columns[0])), repairs
+
+    def _with_arrow(self, text: bytes) -> list[pa.Array] | None:
+        reading = csv.ReadOptions(
+            column_names=self.names, block_size=len(text) + 1, use_threads=False
+        )
+        parsing = csv.ParseOptions(
+            delimiter=self.dialect.delimiter, quote_char=self.dialect.quote, newlines_in_values=True
+        )
+        converting = csv.ConvertOptions(  # as text, since Arrow infers from the first rows alone
+            column_types=dict.fromkeys(self.names, pa.string()),
+            null_values=[""],
+            strings_can_be_null=True,
+            check_utf8=False,
+        )
+        try:
+            table = csv.read_csv(pa.py_buffer(text), reading, parsing, converting)
+        except pa.ArrowInvalid:
+            return None
+        return [c.chunk(0) if c.num_chunks == 1 else c.combine_chunks() for c in table.columns]
+
+    def _evened(self, rows: Rows, repairs: Counter[str]) -> Rows:
+        width, evened = len(self.names), Rows()
+        for row in rows:
+            if len(row) != width:
+                if not filled(row):
+                    continue
+                if len(row) == 1 and row[0].startswith(("# ", "```", "\x1a")):
+                    repairs[_COMMENTS] += 1
+                    continue
+                row = self._fitted(row, repairs, len(evened))
+            evened.append(row)
+        return evened
+
+    def _fitted(self, row: list[str], repairs: Counter[str], before: int) -> list[str]:
+        width, start = len(self.names), self.text_column
+        if len(row) < width:
+            repairs[_SHORT] += 1
+            return row + [""] * (width - len(row))
+        while len(row) > width and not row[-1].strip():
+            row.pop()
+        if len(row) == width:
+            return row
+        if start is None:
+            raise BadRow(
+                f"there are {len(row)} cells for {width} columns, starting with {excerpt(row[0])}. "
+                f"Put quotes around a cell that holds {self.dialect.delimiter!r}, "
+                "or check --delimiter and --skip.",
+                before,
+            )
+        repairs[_LONG] += 1
+        end = start + len(row) - width + 1
+        return [*row[:start], self.dialect.delimiter.join(row[start:end]), *row[end:]]
+
+
+def _restored_column(cells: pa.Array) -> pa.Array:
+    if pc.starts_with(cells, '="').true_count:  # how exports keep a spreadsheet off a code's zeros
+        cells = pc.replace_substring_regex(cells, '^="([^"]*)"$', r"\1")
+    if not pc.starts_with(cells, "'").true_count:
+        return cells
+    return pc.replace_substring_regex(cells, "^" + _NEUTRALISED, r"\1", max_replacements=1)
+
+
+def _batches(pieces: Iterator[Piece], parser: _Parser, request: Request) -> Iterator[RawRows]:
+    rows = 0
+    try:
+        for batch, repairs in (
+            map(parser, pieces) if request.source.live else in_parallel(parser, pieces)
+        ):
+            request.remarks.row_counts.update(repairs)
+            rows += batch.size
+            yield batch
+    except BadRow as fault:
+        raise request.error(str(fault), f"row {rows + fault.before + 1}") from None

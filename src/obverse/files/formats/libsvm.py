@@ -1,0 +1,81 @@
+"""LIBSVM's lines: a label, then `index:value` for each feature that is not zero."""
+
+import re
+from collections.abc import Iterator
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from obverse.blocks.threads import in_parallel
+from obverse.files.contents import Contents, RawRows, Request, excerpt
+from obverse.tables import limits
+
+_VALUE = r"[-+]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][-+]?[0-9]+)?|(?i:nan|inf|infinity))"
+PAIR = re.compile(rf"[0-9]{{1,18}}:{_VALUE}")
+
+
+def read(request: Request) -> Contents:
+    return Contents(_batches(request), "none", "label", {"features": "sparse"})
+
+
+def _batches(request: Request) -> Iterator[RawRows]:
+    each, lines = map if request.source.live else in_parallel, request.options.skip or 0
+    for block, batch in each(lambda block: (block, _parse(block)), request.line_blocks()):
+        if batch is None:
+            for number, line in enumerate(block.splitlines(), lines + 1):
+                if problem := _problem(line.decode()):
+                    raise request.error(problem, f"line {number}")
+            raise request.error("this is not the LIBSVM format.")
+        lines += block.count(b"\n") or block.count(b"\r")
+        yield batch
+
+
+def _parse(block: bytes) -> RawRows | None:
+    """None if something is wrong, which `_problem` can then take its time to find."""
+    if b"#" in block or b"qid:" in block or b"```" in block:
+        block = re.sub(rb"(?:#|```)[^\r\n]*|qid:\S*", b"", block)
+    lines = [line.split(None, 1) for line in block.splitlines() if line.strip()]
+    labels = [None if b":" in words[0] else words.pop(0).decode().split(",") for words in lines]
+    rests = [b" ".join(words) for words in lines]
+    offsets = np.cumsum([0, *(rest.count(b":") for rest in rests)])
+    joined = pa.array([b" ".join(filter(None, rests)).strip()], pa.large_binary())
+    pairs = pc.ascii_split_whitespace(joined.cast(pa.large_string())).values[
+        : len(block) * any(rests)
+    ]
+    halves = pc.split_pattern(pairs, ":", max_splits=1).values
+    if not len(halves) == 2 * len(pairs) == 2 * offsets[-1]:
+        return None
+    try:
+        indices = halves.take(np.arange(0, len(halves), 2)).cast(pa.uint32()).to_numpy()
+        values = halves.take(np.arange(1, len(halves), 2)).cast(pa.float64()).to_numpy()
+    except pa.ArrowInvalid:
+        return None
+    if indices.max(initial=0) > limits.MOST_SPARSE_FEATURES:
+        return None
+    places = np.repeat(np.arange(len(lines)), np.diff(offsets)) << 32 | indices
+    if (np.diff(places) <= 0).any():
+        order = np.argsort(places)
+        if (np.diff(places[order]) == 0).any():
+            return None
+        indices, values = indices[order], values[order]
+    features = pa.MapArray.from_arrays(
+        pa.array(offsets, pa.int32()), pa.array(indices, pa.int32()), pa.array(values)
+    )
+    return RawRows(
+        {"label": pa.array(labels, pa.list_(pa.string())), "features": features}, len(lines)
+    )
+
+
+def _problem(line: str) -> str | None:
+    words = re.findall(r"[^ \t\v\f]+", re.sub(r"(?:#|```).*|qid:\S*", "", line))
+    seen = set()
+    for pair in words[1:] if words and ":" not in words[0] else words:
+        if not PAIR.fullmatch(pair):
+            return f"{excerpt(pair)} is not index:value. If this is not LIBSVM, give --format."
+        if (index := int(pair.partition(":")[0])) > limits.MOST_SPARSE_FEATURES:
+            return f"the index {index:,} is over the limit of {limits.MOST_SPARSE_FEATURES:,}."
+        if index in seen:
+            return f"the index {index} is there twice."
+        seen.add(index)
+    return None

@@ -1,0 +1,65 @@
+"""Parquet, a batch of rows at a time."""
+
+import re
+from collections.abc import Iterator
+
+import pyarrow as pa
+from pyarrow.parquet import ParquetFile
+
+from obverse.files.contents import Contents, RawRows, Request
+from obverse.files.nested import flatten
+from obverse.tables import limits
+from obverse.tables.names import distinct_names
+
+
+def read(request: Request) -> Contents:
+    return Contents(_batches(request))
+
+
+def _batches(request: Request) -> Iterator[RawRows]:
+    with request.source.seekable() as stream:
+        file = ParquetFile(stream, buffer_size=1 << 16, pre_buffer=False)
+        facts = file.metadata
+        request.check_width(facts.num_columns)
+        size = sum(facts.row_group(n).total_byte_size for n in range(facts.num_row_groups))
+        row_bytes = max(size / max(facts.num_rows, 1), 8 * facts.num_columns, 64)
+        if not facts.num_rows:
+            yield _plain(pa.RecordBatch.from_pylist([], file.schema_arrow), request)
+        for group in range(facts.num_row_groups):  # asked for them all, Arrow keeps them all
+            for rows in file.iter_batches(int(limits.CHUNK_BYTES / row_bytes) + 1, [group]):
+                yield _plain(rows, request)
+
+
+def _plain(rows: pa.RecordBatch, request: Request) -> RawRows:
+    columns: dict[str, pa.Array] = {}
+    for name, cells in zip(distinct_names(rows.schema.names), rows.columns, strict=True):
+        if re.fullmatch(r"__index_level_\d+__", name):  # pandas's row numbers
+            continue
+        if isinstance(cells, pa.ExtensionArray):
+            cells = cells.storage
+        if pa.types.is_dictionary(cells.type):
+            cells = cells.dictionary_decode()
+        if pa.types.is_nested(cells.type):
+            is_map = pa.types.is_map(cells.type)
+            values = (dict(value or ()) if is_map else value for value in cells.to_pylist())
+            columns |= flatten([{name: value} for value in values], request).columns
+        else:
+            columns[name] = _simple(cells)
+    return RawRows(columns, len(rows))
+
+
+def _simple(cells: pa.Array) -> pa.Array:
+    kind = cells.type
+    if pa.types.is_floating(kind):
+        return cells.cast(pa.float64())
+    if pa.types.is_decimal(kind):  # by way of text, since Arrow's own cast is off by a last digit
+        return cells.cast(pa.string()).cast(pa.float64())
+    if pa.types.is_primitive(kind) or pa.types.is_null(kind):
+        return cells
+    try:
+        text = cells.cast(pa.large_string())
+        text.validate(full=True)
+    except pa.ArrowInvalid:  # bytes, such as a UUID
+        raw = cells.cast(pa.large_binary()).to_pylist()
+        return pa.array([cell and cell.hex() for cell in raw], pa.large_string())
+    return text

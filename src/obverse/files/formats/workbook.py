@@ -1,0 +1,114 @@
+"""Spreadsheets: xlsx, xls and ods."""
+
+import re
+import zipfile
+from collections.abc import Iterator, Sequence
+from typing import IO, Any
+
+import pyarrow as pa
+from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+
+from obverse.errors import suggestion
+from obverse.files.cells import spell
+from obverse.files.contents import Contents, RawRows, Request
+from obverse.files.layout import SAMPLE_ROWS, TITLE_ROWS, data_rows, filled, find_layout
+from obverse.tables import limits
+from obverse.tables.names import find_name
+
+Grid = list[list[Any]]
+
+
+def read(request: Request) -> Contents:
+    with request.source.seekable() as file:
+        if zipfile.is_zipfile(file):
+            _check_size(file, request)
+        file.seek(0)
+        try:
+            grid = _chosen_sheet(CalamineWorkbook.from_filelike(file), request)
+        except BaseException as error:  # a panic in calamine is not an Exception
+            if not isinstance(error, CalamineError) and type(error).__name__ != "PanicException":
+                raise
+            raise request.error(
+                f"this is not a spreadsheet, or is damaged or has a password ({error})."
+            ) from None
+    rows = _spelled(grid[:SAMPLE_ROWS])
+    if not any(map(filled, rows)):
+        return Contents([])
+    layout = find_layout(rows, request)
+    batches = data_rows(_batches(grid[layout.start :], layout.names), layout, request)
+    return Contents(batches, "header" if layout.header else "none")
+
+
+def _check_size(file: IO[bytes], request: Request) -> None:
+    """A sheet is held whole, as the rectangle around its cells, so a small file can be huge."""
+    archive = zipfile.ZipFile(file)
+    advice = "Save the table as CSV, which is read a part at a time."
+    if sum(member.file_size for member in archive.infolist()) > limits.LARGEST_UNPACKED:
+        raise request.error(f"it unpacks to over {limits.LARGEST_UNPACKED >> 30} GB. {advice}")
+    for name in filter(re.compile(r"xl/worksheets/[^/]*\.xml").fullmatch, archive.namelist()):
+        height, width = 0, 0
+        with archive.open(name) as sheet:
+            while block := sheet.read(limits.CHUNK_BYTES):
+                cells = re.findall(rb'c r="([A-Z]{1,4})([0-9]{1,9})"[^>/]*>', block)
+                height = max([height, *{int(row) for _, row in cells}])
+                width = max([width, *map(_column_number, {letters for letters, _ in cells})])
+        if height * width > limits.MOST_HELD_CELLS:
+            raise request.error(
+                f"a sheet spans {height:,} rows and {width:,} columns, over the limit of "
+                f"{limits.MOST_HELD_CELLS:,} cells. {advice}"
+            )
+
+
+def _column_number(letters: bytes) -> int:
+    return sum((code - ord("A") + 1) * 26**place for place, code in enumerate(reversed(letters)))
+
+
+def _chosen_sheet(book: CalamineWorkbook, request: Request) -> Grid:
+    """The sheet that was asked for, or else the largest of those with the expected names."""
+    sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
+    names = [sheet.name for sheet in sheets]
+    if (wanted := request.options.sheet) is not None:
+        if (name := find_name(str(wanted), names)) is None:
+            raise request.error(f"there is no sheet {wanted!r}. {suggestion(wanted, names)}")
+        return _grid(book, name, request)
+    visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
+    grids = {name: grid for name in visible or names if (grid := _grid(book, name, request))}
+    if len(grids) < 2:
+        return next(iter(grids.values()), [])
+
+    def merit(name: str) -> tuple[int, int]:
+        known = max(map(request.recognises, _spelled(grids[name][:TITLE_ROWS])))
+        return known, sum(len(row) - row.count("") for row in grids[name])
+
+    name = max(grids, key=merit)
+    request.remarks.say(f"Read the sheet {name!r}, one of {len(grids)}; --sheet picks another.")
+    return grids[name]
+
+
+def _grid(book: CalamineWorkbook, name: str, request: Request) -> Grid:
+    sheet = book.get_sheet_by_name(name)
+    grid, (top, left) = sheet.to_python(), sheet.start or (0, 0)
+    # A cell that is merged downwards is seen, and meant, in each of its rows.
+    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+        if 0 <= first - top < len(grid) and 0 <= column - left < len(grid[0]):
+            for row in grid[first - top + 1 : last - top + 1]:
+                row[column - left] = grid[first - top][column - left]
+    return grid[max(0, (request.options.skip or 0) - top) :]
+
+
+def _spelled(grid: Grid) -> list[list[str]]:
+    return [[spell(cell) for cell in row] for row in grid]
+
+
+def _batches(grid: Grid, names: list[str]) -> Iterator[RawRows]:
+    step = max(1, limits.CHUNK_BYTES // (8 * len(names)))
+    for start in range(0, len(grid) or 1, step):
+        rows = grid[start : start + step]
+        columns = list(zip(*rows, strict=True)) or [()] * len(names)
+        yield RawRows(dict(zip(names, map(_column, columns), strict=True)), len(rows))
+
+
+def _column(cells: Sequence[Any]) -> pa.Array:
+    if all(type(cell) in (int, float) or cell == "" for cell in cells):
+        return pa.array([None if cell == "" else float(cell) for cell in cells], pa.float64())
+    return pa.array([spell(cell) or None for cell in cells], pa.large_string())

@@ -1,0 +1,257 @@
+"""A delimited file as people save it reads like its clean twin, or the message names the cause."""
+
+import bz2
+import csv
+import gzip
+import io
+import json
+import lzma
+import zipfile
+
+import pyarrow as pa
+import pytest
+from read_back import for_model, for_training, save
+from shared_data import shared
+
+from obverse.errors import DataError, SettingError
+from obverse.files.options import ReadOptions
+from obverse.tables import limits
+
+ROWS = [
+    ["label", "text", "price", "plan"],
+    ["spam", "win £20 now, café", "1.5", "basic"],
+    ["ham", 'she said "no"\nand left', "20", "pro"],
+    ["spam", "free; for all of you", "300.25", "basic"],
+    ["ham", "see you at noon", "4", "pro"],
+]
+
+
+def spelled(rows=ROWS, end="\n", **dialect):
+    text = io.StringIO()
+    csv.writer(text, lineterminator=end, **dialect).writerows(rows)
+    return text.getvalue()
+
+
+def zipped(content):
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        archive.writestr("data.csv", content)
+    return packed.getvalue()
+
+
+CLEAN = spelled()
+HEADER, BODY = CLEAN.split("\n", 1)
+TWINS = {
+    "semicolons": spelled(delimiter=";"),
+    "tabs": spelled(delimiter="\t"),
+    "bars": spelled(delimiter="|"),
+    "all quoted": spelled(quoting=csv.QUOTE_ALL),
+    "single quotes": spelled(quoting=csv.QUOTE_ALL, quotechar="'"),
+    "backslashes": CLEAN.replace('""no""', '\\"no\\"'),
+    "spaces after commas": spelled(quoting=csv.QUOTE_ALL).replace('","', '", "'),
+    "CRLF": spelled(end="\r\n"),
+    "CR": spelled(end="\r\n").replace("\r\n", "\r"),
+    "no last line end": CLEAN.rstrip(),
+    "sep line": "sep=;\n" + spelled(delimiter=";"),
+    "byte order mark": CLEAN.encode("utf-8-sig"),
+    "UTF-16": CLEAN.encode("utf-16"),
+    "UTF-16 unmarked": CLEAN.encode("utf-16-le"),
+    "UTF-32": CLEAN.encode("utf-32"),
+    "cp1252": CLEAN.encode("cp1252"),
+    "two encodings": CLEAN.encode().replace("é".encode(), b"\xe9"),
+    "decomposed accents": CLEAN.replace("é", "e\u0301"),
+    "title": "Report\n\n" + CLEAN,
+    "padded title": "Report,,,\n,,,\n" + CLEAN,
+    "comments": "# Exported today, by hand\n# Source: us\n" + CLEAN,
+    "group names": "About,,Money,\n" + CLEAN,
+    "units": f"{HEADER}\n,,EUR,\n{BODY}",
+    "total": CLEAN + "Total,,325.75,\n",
+    "total and note": CLEAN + "\nTotal,,325.75,\nSource: the ledger\n",
+    "empty rows": f"{HEADER}\n\n   \n,,,\n{BODY},,,\n,,,\n",
+    "comma after each row": spelled([[*row, ""] for row in ROWS]),
+    "comma after each data row": spelled([ROWS[0], *([*row, ""] for row in ROWS[1:])]),
+    "comma before each row": spelled([["", *row] for row in ROWS]),
+    "padded header": " label , text,price ,plan\n" + BODY,
+    "header again": spelled([*ROWS[:3], ROWS[0], *ROWS[3:]]),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "rule under the header": f"{HEADER}\n---,---,--:,---\n{BODY}",
+    "rows quoted whole": spelled([[spelled([row]).rstrip()] for row in ROWS]),
+    "NUL padding": CLEAN.replace("basic", "basic\0"),
+    "text as formulas": CLEAN.replace("basic", '="basic"'),
+    "gzip": gzip.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "bz2": bz2.compress(CLEAN.encode()),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zip": zipped(CLEAN),
+}
+
+
+@pytest.mark.parametrize("name", TWINS)
+def test_a_messy_file_reads_like_its_clean_twin(tmp_path, name):
+    clean = for_training(save(tmp_path, CLEAN, "clean.csv"))
+    assert clean.columns["text"] == [row[1] for row in ROWS[1:]]
+    messy = for_training(path := save(tmp_path, TWINS[name]))
+    assert (messy.columns, messy.labels) == (clean.columns, clean.labels)
+    if name != "total and note":  # to predict, a row with one cell is still a row
+        assert for_model(path, clean.schema).columns == clean.columns
+
+
+@pytest.mark.parametrize("name", ["title", "padded title", "comments", "group names"])
+def test_the_table_is_found_without_a_target_to_look_for(tmp_path, name):
+    result = for_training(save(tmp_path, TWINS[name]), None)
+    assert list(result.columns) == ROWS[0]
+    assert "--skip" in result.said
+
+
+@pytest.mark.parametrize("size", [50, 64, 97])
+def test_where_blocks_are_cut_changes_nothing(tmp_path, monkeypatch, size):
+    path = save(tmp_path, spelled(ROWS + ROWS[1:] * 20, "\r\n"))
+    whole = for_training(path)
+    monkeypatch.setattr(limits, "CHUNK_BYTES", size)
+    assert for_training(path).columns == whole.columns
+
+
+@pytest.mark.parametrize(
+    ("words", "encoding"),
+    [
+        ("£20", "cp1252"),
+        ("it’s “good” – €5", "cp1252"),
+        ("São João, Zürich e Köln", "cp1252"),
+        ("Zażółć gęślą jaźń, Łódź i Gdańsk są piękne", "cp1250"),
+        ("Привет, это очень хорошая книга", "cp1251"),
+        ("我喜欢这本书，但是不喜欢那个电影", "gbk"),
+        ("これは本です。とても面白いです", "cp932"),
+    ],
+)
+def test_legacy_encodings_are_detected(tmp_path, words, encoding):
+    path = save(tmp_path, f'label,text\na,"{words}"\nb,plain\n'.encode(encoding))
+    result = for_training(path)
+    assert result.columns["text"][0] == words
+    assert "--encoding" in result.said
+
+
+def test_an_accent_far_into_a_file_is_read(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 1000)
+    path = save(tmp_path, ("label,text\n" + "a,plain\n" * 1000 + "b,£20 off\n").encode("cp1252"))
+    assert for_training(path).columns["text"][-1] == "£20 off"
+
+
+def test_a_wrong_encoding_is_refused(tmp_path):
+    with pytest.raises(DataError, match="--encoding"):
+        for_training(save(tmp_path, TWINS["cp1252"]), encoding="utf-8")
+
+
+def test_stray_quotes_between_tabs_are_text(tmp_path):
+    texts = ['"Hi there', "so it goes", 'until 6"', '"a" or "b"', '"never closed', "the end"]
+    path = save(tmp_path, "".join(f"{'ab'[n % 2]}\t{text}\n" for n, text in enumerate(texts)))
+    assert for_training(path, "1").columns == {"column2": texts}
+
+
+@pytest.mark.parametrize("rest", ["a,three\nb,four\n", 'a,"three"\n', ""])
+def test_an_unclosed_quote_names_its_row(tmp_path, rest):
+    with pytest.raises(DataError, match=r"row 2: the quote before 'two' is never closed"):
+        for_training(save(tmp_path, f'label,text\na,one\nb,"two\n{rest}'))
+
+
+def test_short_rows_are_filled_and_counted(tmp_path):
+    result = for_training(save(tmp_path, "label,x,y\na,1,2\nb,3\na,5,6\n"))
+    assert result.columns == {"x": [1, 3, 5], "y": [2, None, 6]}
+    assert "1 row that ended early" in result.said
+
+
+def test_extra_cells_rejoin_the_only_text(tmp_path):
+    result = for_training(save(tmp_path, "text,label\nso it goes,a\nwell, so it does,b\n"))
+    assert result.columns["text"] == ["so it goes", "well, so it does"]
+    assert "unquoted" in result.said
+
+
+def test_extra_cells_among_numbers_name_their_row(tmp_path):
+    with pytest.raises(DataError, match="row 2: there are 4 cells for 3 columns"):
+        for_training(save(tmp_path, "label,x,y\na,1,2\nb,1,200,3\na,5,6\n"))
+
+
+def test_rs_row_names_shift_nothing(tmp_path):
+    result = for_training(save(tmp_path, '"x" "label"\n"1" 2.5 "a"\n"2" 3.5 "b"\n"3" 1.5 "a"\n'))
+    assert (result.columns["x"], result.labels) == ([2.5, 3.5, 1.5], ["a", "b", "a"])
+
+
+def test_columns_lined_up_with_spaces_are_read(tmp_path):
+    result = for_training(save(tmp_path, " 1.5   20  a\n12.5    3  b\n 7.0  100  a\n"), "3")
+    assert result.columns == {"column1": [1.5, 12.5, 7], "column2": [20, 3, 100]}
+
+
+def test_repeated_and_blank_names_are_made_distinct(tmp_path):
+    result = for_training(save(tmp_path, "x,x,,x_2,label\n1,2,p,4,a\n5,6,q,8,b\n"))
+    assert result.schema.names == ("x", "x_3", "column3", "x_2")
+
+
+def test_a_total_is_known_by_its_sums_when_no_cell_is_blank(tmp_path):
+    assert for_training(save(tmp_path, "x,label\n1,a\n2,b\n3,Total\n")).labels == ["a", "b"]
+
+
+def test_a_class_called_total_is_kept(tmp_path):
+    path = save(tmp_path, "label,x,y\npartial,1,2\ntotal,3,4\npartial,2,2\ntotal,6,\n")
+    assert for_training(path).labels == ["partial", "total", "partial", "total"]
+
+
+@pytest.mark.parametrize(
+    ("text", "header"),
+    [
+        ("a,1.5\nb,2\na,3\n", False),
+        ("a,about 4,7\nb,2,8\na,3,9\n", False),
+        ("x,s,p\nx,y,e\nb,s,p\n", False),
+        ("kind,size\na,2\nb,3\n", True),
+        ("0,1,2\n5,7,1\n4,2,0\n", True),
+        ("name,town\nAnn,Oslo\nBo,Rome\n", True),
+    ],
+)
+def test_a_header_is_told_from_data(tmp_path, text, header):
+    path = save(tmp_path, text)
+    assert for_training(path, None).schema.header == header
+    assert for_training(path, None, header=not header).schema.header != header
+
+
+def test_each_detection_can_be_overridden(tmp_path):
+    path = save(tmp_path, "a,b\nc,d\nlabel:x\np:1,234\nq:2\n")
+    result = for_training(path, skip=2, delimiter=":", decimal=",")
+    assert result.columns == {"x": [1.234, 2]}
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"format": "cvs"}, {"decimal": ";"}, {"skip": -1}, {"delimiter": "::"}, {"encoding": "hex"}],
+)
+def test_a_bad_option_is_refused_by_its_flag(options):
+    with pytest.raises(SettingError, match=f"--{next(iter(options))}"):
+        ReadOptions(**options)
+
+
+def test_huge_cells_and_many_columns_are_read(tmp_path):
+    document, word = "some words,\n" * 900_000, "x" * 10_000_000
+    path = save(tmp_path, spelled([["label", "text"], ["a", document], ["b", word], ["a", "end"]]))
+    assert for_training(path).columns["text"] == [document.strip(), word, "end"]
+    wide = [["label", *(f"c{n}" for n in range(2000))], ["a", *range(2000)], ["b", *range(2000)]]
+    assert len(for_training(save(tmp_path, spelled(wide))).columns) == 2000
+
+
+@pytest.mark.parametrize("row", ["a," + "x" * 5000, 'a,"' + "x\n" * 2500 + '"'])
+def test_a_row_past_the_limit_is_refused(tmp_path, monkeypatch, row):
+    monkeypatch.setattr(limits, "CHUNK_BYTES", 500)
+    monkeypatch.setattr(limits, "LONGEST_RECORD", 1000)
+    with pytest.raises(DataError, match="limit"):
+        for_training(save(tmp_path, f"label,text\n{row}\n"))
+
+
+def test_columns_past_the_limit_are_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_COLUMNS", 3)
+    with pytest.raises(DataError, match="over the limit of 3"):
+        for_training(save(tmp_path, CLEAN))
+
+
+def test_csv_spectrum_gives_its_expected_json():
+    paths = sorted(shared("formats/csv-spectrum/csvs").iterdir())
+    assert len(paths) == 11
+    for path in paths:
+        expected = json.loads((path.parents[1] / "json" / f"{path.stem}.json").read_bytes())
+        columns = for_training(path, None, dict.fromkeys(expected[0], "string")).columns
+        assert columns == {name: [row[name] or None for row in expected] for name in expected[0]}
