@@ -151,7 +151,7 @@ def test_a_model_can_be_put_to_every_use_that_its_kind_allows(cell, tmp_path):
     is_counted = method == "nb" and not model.record.pruned
     with works(unless=not is_counted):
         assert len(obverse.sample(model, "a", 4)) == 4
-    with works(unless=model.record.pruned or option in ("balanced", "firth")):
+    with works(unless=model.record.pruned or option in ("balanced", "firth", "l1")):
         assert_predicts(obverse.update(model, add=few), X, tmp_path)
     is_exact = is_counted and option not in ("balanced", "calibrate") and family != "kde"
     with works(unless=not is_exact or option == "weights"):

@@ -18,7 +18,7 @@ from obverse.families.text import WordCounts
 from obverse.features.categories import Categories
 from obverse.features.counts import Counts
 from obverse.features.feature import Feature
-from obverse.features.numbers import Numbers
+from obverse.features.numbers import LARGEST, Numbers
 from obverse.features.words import Words
 from obverse.model.record import Optimum
 from obverse.tables.date_parts import RHYTHMS, TREND
@@ -39,6 +39,7 @@ _SETTINGS = {
     "blend": _COMMON,
 }
 _AMOUNTS = ("class_rows", "count", "counts", "shares", "frequencies", "spread", "blank_share")
+_MEASURES = ("centre", "log_centre", "mean", "residue", "spread", "blank_share")
 _MOST_LEFT_OUT = 10 * MOST_COLUMNS
 _ROUNDING = 1e-6  # forgetting can leave an amount this far below zero, beside the largest
 
@@ -54,6 +55,8 @@ def check_model(model: "Model") -> None:
     _check_settings(model)
     if model.statistics is not None:
         _check_statistics(model, model.statistics)
+    else:
+        _require(model.method != "nb" or model.record.pruned, "its statistics are missing")
     if model.record.optimum is not None:
         _check_optimum(model, model.record.optimum)
 
@@ -81,6 +84,8 @@ def _check_arrays(part: Any) -> None:
         _require(np.isfinite([least, most]).all(), "it holds a number that is not finite")
         if name in _AMOUNTS:
             _require(least >= -_ROUNDING * max(most, 1), f"{name} is below zero")
+        if name in _MEASURES:
+            _require(max(-least, most) <= 2 * LARGEST, f"{name} is beyond what training takes")
 
 
 def _check_classes(model: "Model") -> None:
@@ -90,8 +95,6 @@ def _check_classes(model: "Model") -> None:
     _require(len({type(label) for label in labels}) == 1, "its classes are not of one type")
     _require(rows.min() >= 0 and 0 < rows.sum() < np.inf, "its classes have no rows")
     _require(0 <= model.record.trust < np.inf, "its calibration is out of range")
-    if (factors := model.record.class_factors) is not None:
-        _require(factors.shape == rows.shape and factors.min() > 0, "its class weights do not fit")
     if (review := model.decision.review) is not None:
         _require(0 < review.precision <= 1 and review.threshold >= 0, "its review is out of range")
 
@@ -101,9 +104,8 @@ def _check_features(model: "Model") -> None:
     _require(0 < len(model.families) <= len(features), "each family must have its terms")
     for family, feature in zip(model.families, features, strict=False):
         _require(_makes(family, feature), f"the terms do not fit the {family.name} family")
-    names = set(model.schema.names)
     for feature in features:
-        _require(_lie_within(feature.columns, model.schema, names), "a column is not in its schema")
+        _require(_lie_within(feature.columns, model.schema), "a column is not in its schema")
         if isinstance(feature, Words):
             _check_vocabulary(feature.vocabulary)
         if isinstance(feature, Categories):
@@ -135,12 +137,13 @@ def _same(ours: Columns, theirs: Columns) -> bool:
     return alike and np.array_equal(ours.positions, theirs.positions)
 
 
-def _lie_within(columns: Columns, schema: Schema, names: set[str]) -> bool:
+def _lie_within(columns: Columns, schema: Schema) -> bool:
     if columns.names:  # their positions are in the training table, which may have had more columns
+        names = {one.name for one in schema.columns if one.kind == "date" or not columns.date_part}
         known = names.issuperset(columns.names) and columns.date_part in ("", TREND, *RHYTHMS)
-        return known and columns.positions[-1] < len(names) + _MOST_LEFT_OUT
-    is_sparse = len(names) == 1 and schema.columns[0].kind == "sparse"
-    width = schema.columns[0].width if is_sparse else len(names)
+        return known and columns.positions[-1] < len(schema.columns) + _MOST_LEFT_OUT
+    is_sparse = len(schema.columns) == 1 and schema.columns[0].kind == "sparse"
+    width = schema.columns[0].width if is_sparse else len(schema.columns)
     return len(columns) > 0 and columns.positions[-1] < width and not columns.date_part
 
 
