@@ -52,12 +52,17 @@ def listed(names: Iterable[object], most: int = 8) -> str:
     return ", ".join(quoted[:most]) + rest
 
 
-def suggestion(wanted: object, choices: Iterable[object]) -> str:
-    """A sentence that offers the choice nearest to a mistyped name, or else lists the choices."""
+def near_miss(wanted: object, choices: Iterable[object]) -> str:
+    """A question that offers the choice nearest to a mistyped name, or nothing if none is near."""
     by_folded = {str(choice).casefold(): str(choice) for choice in choices}
-    if nearest := difflib.get_close_matches(str(wanted).casefold(), by_folded, n=1):
-        return f"Did you mean {by_folded[nearest[0]]!r}?"
-    return f"Choose from {listed(by_folded.values(), most=12)}."
+    nearest = difflib.get_close_matches(str(wanted).casefold(), by_folded, n=1)
+    return f"Did you mean {by_folded[nearest[0]]!r}?" if nearest else ""
+
+
+def suggestion(wanted: object, choices: Iterable[object]) -> str:
+    """The nearest choice, or else a list of them."""
+    choices = list(choices)
+    return near_miss(wanted, choices) or f"Choose from {listed(choices, most=12)}."
 
 
 def import_extra(module: str, extra: str) -> ModuleType:

@@ -130,7 +130,7 @@ def test_logistic_regression_minimises_scikit_learns_objective(layout, class_wei
 @CLASSES
 def test_wide_sparse_data_reaches_scikit_learns_objective(classes):
     random = np.random.default_rng(0)
-    X = sparse.random_array((1500, 4000), density=0.005, rng=random, format="csr")
+    X = sparse.random_array((1500, 4000), density=0.005, random_state=random, format="csr")
     y = (X @ random.normal(size=(4000, classes))).argmax(axis=1)
 
     def objective(model):

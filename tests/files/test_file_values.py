@@ -252,7 +252,7 @@ def test_a_change_of_unit_is_noticed(tmp_path, schema):
 )
 def test_a_file_without_a_header_goes_by_position(tmp_path, schema, row):
     assert for_model(save(tmp_path, row), schema).columns["Zip"] == ["90210"]
-    with pytest.raises(DataError, match="do not line up"):
+    with pytest.raises(DataError, match="cannot be matched"):
         for_model(save(tmp_path, "2,90210\n"), schema)
 
 

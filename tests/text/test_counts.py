@@ -27,7 +27,9 @@ def arrow(texts):
 def count(texts, grams=GRAMS[0], labels=None, weights=None, classes=3):
     labels = np.zeros(len(texts)) if labels is None else labels
     weights = np.ones(len(texts)) if weights is None else weights
-    return count_terms(arrow(texts), grams, np.int32(labels), np.float64(weights), classes)
+    return count_terms(
+        arrow(texts), grams, np.array(labels, "i4"), np.array(weights, "f8"), classes
+    )
 
 
 def vocabulary(text, grams=GRAMS[0]):

@@ -86,14 +86,8 @@ def predict(
 
 
 def _refuse_a_bare_text(name: str) -> None:
-    from obverse.files.source import find_sources
-
-    try:
-        find_sources([name])
-    except DataError as error:
-        if "Did you mean" in str(error):
-            raise
-        raise DataError(f"There is no file {name!r}. For a text, use --text.") from None
+    if " " in name and not Path(name).suffix and not Path(name).exists():
+        raise DataError(f"There is no file {name!r}. For a text, use --text.")
 
 
 def _at_shares(

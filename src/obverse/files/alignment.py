@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from obverse.errors import DataError, listed, suggestion
+from obverse.errors import DataError, counted, listed, near_miss
 from obverse.files.contents import Contents, RawRows, Request
 from obverse.tables.names import is_placeholder, match_names
 from obverse.tables.schema import Schema
@@ -69,15 +69,14 @@ def _by_position(
                 return dict(zip(order, names, strict=True))
         if len(names) == 1 or batch.columns[names[-1]].null_count < batch.size:
             raise request.error(
-                f"there is no header, and {len(batch.columns)} columns do not line up with "
-                f"{listed(schema.layout or schema.names)}. Add a header, or give --header."
+                f"there is no header, and {counted(len(batch.columns), 'column')} cannot be "
+                f"matched with {listed(schema.layout or schema.names)}. "
+                "Add a header, or give --header."
             )
         names.pop()  # a delimiter at the end of each row
 
 
 def missing_columns(missing: list[str], present: list[str], place: str) -> DataError:
-    advice = suggestion(missing[0], present) if present else ""
-    if not advice.endswith("?"):
-        advice = f"It has {listed(present, 12) or 'none'}."
+    advice = near_miss(missing[0], present) or f"It has {listed(present, 12) or 'none'}."
     noun = "column" if len(missing) == 1 else "columns"
     return DataError(f"{place} has no {noun} {listed(missing)}, which the model needs. {advice}")

@@ -18,7 +18,7 @@ from typing import IO, Any
 
 import pyarrow as pa
 
-from obverse.errors import DataError, suggestion
+from obverse.errors import DataError, near_miss
 from obverse.tables import limits
 
 _COMPRESSIONS = {
@@ -191,5 +191,4 @@ def _expand(typed: str) -> Sequence[str | Path]:
     if matches := [match for match in matches if not is_clutter(Path(match).name)]:
         return matches
     beside = [entry.name for entry in path.parent.glob("*")][:1000]
-    advice = suggestion(path.name, beside)
-    raise DataError(f"There is no file {typed}. {advice if advice.endswith('?') else ''}".strip())
+    raise DataError(f"There is no file {typed}. {near_miss(path.name, beside)}".strip())
