@@ -46,6 +46,7 @@ def output_of(command):
 def test_the_examples_print_what_the_page_says(page, tmp_path, monkeypatch, installed_command):
     shutil.copytree(ROOT / "examples", tmp_path / "examples")
     monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("COLUMNS", "120")
     names = {}
     for language, block in BLOCK.findall(page.read_text("utf-8")):
         if language == "pycon":

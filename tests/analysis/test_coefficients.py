@@ -210,3 +210,14 @@ def test_telco_has_seven_redundant_levels(cli):
     cli("train", data, "--target", "Churn", "--method", "lr", "-o", "m.obv")
     redundant = cli("explain", "m.obv", "--json").json["coefficients"]["redundant"]
     assert sorted(redundant.values()) == [["InternetService=No"]] * 6 + [["PhoneService"]]
+
+
+def test_a_narrow_terminal_breaks_no_name_or_figure(cli, tickets, monkeypatch):
+    churn = tickets.with_name("churn.csv")
+    cli("train", churn, "--target", "churned", "--method", "lr", "--C", "inf")
+    printed = {}
+    for columns in (80, 200):
+        monkeypatch.setenv("COLUMNS", str(columns))
+        printed[columns] = cli("explain", "model.obv").out
+    assert printed[80] != printed[200]
+    assert sorted(printed[80].split()) == sorted(printed[200].split())

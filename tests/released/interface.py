@@ -1,10 +1,13 @@
 """The public names, arguments and flags, as lines that a later release may add to but not drop."""
 
+import dataclasses
 import inspect
+from typing import get_args, get_type_hints
 
 from typer.main import get_command
 
 import obverse
+from obverse.analysis.result import Result
 from obverse.cli.main import app
 
 PREDICTIONS = ("predict", "predict_proba", "predict_log_proba", "decision_function", "needs_review")
@@ -19,7 +22,7 @@ MEMBERS = {
 
 
 def interface():
-    return [*library(), *commands()]
+    return [*library(), *commands(), *results()]
 
 
 def library():
@@ -53,3 +56,19 @@ def commands():
             shape += "..." * (one.multiple or one.nargs < 0)
             default = "required" if one.required else f"default {one.default}"
             yield from (f"{line} {flag}{shape} ({default})" for flag in names)
+
+
+def results():
+    """The fields of each result, which are also the keys of `--json`."""
+    import obverse.analysis.summary  # noqa: F401  only the commands return it
+
+    return sorted({line for one in Result.__subclasses__() for line in fields(one.__name__, one)})
+
+
+def fields(path, hint):
+    if dataclasses.is_dataclass(hint):
+        for name, inner in get_type_hints(hint).items():
+            yield f"{path}.{name}"
+            yield from fields(f"{path}.{name}", inner)
+    for inner in get_args(hint):
+        yield from fields(path, inner)

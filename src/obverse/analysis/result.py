@@ -13,6 +13,8 @@ from typing import Any
 
 # Control codes, and the marks that reorder a line.
 _ACTIVE = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_GUTTER = 2
+_LONGEST_WORD = 30  # that is kept in one piece
 
 
 @dataclass(frozen=True)
@@ -71,15 +73,31 @@ def _as_text(section: Section) -> str:
     from rich.text import Text
 
     table = Table(box=None, pad_edge=False, show_header=any(section.header))
-    for title, side in zip(section.header, section.align, strict=True):
-        table.add_column(
-            Text(inert(title)), justify="left" if side == "<" else "right", overflow="fold"
-        )
+    widths = _widths(section, max(80, shutil.get_terminal_size((120, 24)).columns))
+    for title, side, width in zip(section.header, section.align, widths, strict=True):
+        justify: Any = "left" if side == "<" else "right"
+        table.add_column(Text(inert(title)), justify=justify, width=width, overflow="fold")
     for row in section.rows:
         table.add_row(*(Text(inert(cell)) for cell in row))
-    page, width = io.StringIO(), max(80, shutil.get_terminal_size((120, 24)).columns)
+    page, width = io.StringIO(), sum(widths) + _GUTTER * len(widths)
     Console(file=page, width=width, color_system=None, force_jupyter=False).print(table)
     return "\n".join(line.rstrip() for line in page.getvalue().splitlines())
+
+
+def _widths(grid: Grid, room: int) -> list[int]:
+    """Narrow the columns until they fit, but not so far as to break a word or a figure."""
+    from rich.cells import cell_len
+
+    widths, least = [], []
+    for index, (title, side) in enumerate(zip(grid.header, grid.align, strict=True)):
+        title, *cells = map(inert, (title, *(row[index] for row in grid.rows)))
+        whole = title.split() + (cells if side == ">" else " ".join(cells).split())
+        widths.append(max(1, min(room, max(map(cell_len, (title, *cells))))))
+        least.append(min(max(map(cell_len, whole), default=1), _LONGEST_WORD))
+    for _ in range(sum(widths) + _GUTTER * (len(widths) - 1) - room):
+        if loose := [index for index, width in enumerate(widths) if width > least[index]]:
+            widths[max(loose, key=widths.__getitem__)] -= 1
+    return widths
 
 
 def _as_html(section: Section) -> str:

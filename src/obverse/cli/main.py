@@ -5,6 +5,7 @@ from typing import Annotated
 
 import typer
 
+from obverse import __version__
 from obverse.cli.help import Sectioned
 from obverse.cli.terminal import as_command
 
@@ -20,9 +21,7 @@ for name in COMMANDS:
 
 def _print_version(wanted: bool) -> None:
     if wanted:
-        from importlib.metadata import version
-
-        print(f"obverse {version('obverse')}")
+        print(f"obverse {__version__}")
         raise typer.Exit
 
 
