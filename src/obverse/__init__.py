@@ -6,6 +6,8 @@ Names are loaded when they are first used, so that the commands never wait for s
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from obverse.version import __version__ as __version__
+
 if TYPE_CHECKING:
     from obverse.analysis.auditing import audit as audit
     from obverse.analysis.comparison import compare as compare
@@ -25,8 +27,6 @@ if TYPE_CHECKING:
     from obverse.pages.plotting import plot as plot
     from obverse.training.merging import merge as merge
     from obverse.training.updates import update as update
-
-__version__ = "0.1.0"
 
 _HOMES = {
     "Classifier": "estimators.methods",

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from obverse import __version__
 from obverse.cli.help import Sectioned
 from obverse.cli.terminal import as_command
+from obverse.version import __version__
 
 COMMANDS = (
     *("train", "predict", "evaluate", "explain", "compare", "sample"),
