@@ -1,5 +1,7 @@
 """The `obverse` command."""
 
+import atexit
+import gc
 from importlib import import_module
 from typing import Annotated
 
@@ -38,4 +40,8 @@ def _obverse(
 
 
 def main() -> None:
+    # Searching the imported modules for garbage, while they load and again on leaving, would take
+    # a quarter of a short command's time.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
     app(prog_name="obverse")

@@ -42,7 +42,9 @@ class Array(Table):
         return {"cells": self.cells[rows]}
 
     def _rows_per_piece(self) -> int:
-        return max(256, PIECE_BYTES // (8 * self.cells.shape[1]))
+        # A large array has larger pieces, since the Python between kernels runs on one thread.
+        usual = max(256, PIECE_BYTES // (8 * self.cells.shape[1]))
+        return min(max(usual, self.rows // 20), 8 * usual)
 
 
 @dataclass(frozen=True, eq=False)

@@ -19,7 +19,7 @@ Matrix = NDArray[Any] | Sparse
 Levels = tuple[tuple[str, ...], ...]  # for each column, the names of its levels
 BLANK = ""  # the level of an empty cell
 
-# A piece of this size is still in the processor's cache when a second kernel reads it.
+# Large enough to be worth a call from Python, and small enough to copy on every thread at once.
 PIECE_BYTES = 4 << 20
 
 
