@@ -10,10 +10,10 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from obverse.errors import DataError
+from obverse.machine import PADDING
 from obverse.text.bags import bag_of_terms, score_text
 from obverse.text.counts import TermCounts, count_terms
 from obverse.text.grams import Grams
-from obverse.text.machine import PADDING
 from obverse.text.table import TermTable
 from obverse.text.vocabulary import Vocabulary
 

@@ -11,10 +11,10 @@ from obverse.arrays import Floats, Indices, Singles
 from obverse.blocks.block import Batch
 from obverse.blocks.shards import InMemory
 from obverse.discriminative.dual_steps import Rows, State, visit_many_classes, visit_two_classes
-from obverse.discriminative.machine import LANES
 from obverse.discriminative.objective import Objective
 from obverse.discriminative.packing import Packed, pack
 from obverse.discriminative.solution import Solution, unfinished
+from obverse.machine import LANES
 from obverse.progress import track
 
 _ROUGH = "numbers far larger than their prior expects need a primal solver to finish"

@@ -15,8 +15,8 @@ from typing import NamedTuple
 import numpy as np
 
 from obverse.arrays import Codes, Floats, Indices, Singles
-from obverse.discriminative.machine import LANES, add_lanes, prefetch
 from obverse.kernel import kernel
+from obverse.machine import LANES, add_lanes, prefetch
 
 _NEWTON_STEPS = 20
 _SETTLED = 0.05  # the error in a logit at which a row is left until its next visit
@@ -107,8 +107,9 @@ def visit_many_classes(rows: Rows, order: Indices, state: State) -> tuple[float,
             prefetch(offsets, c)
             prefetch(logits, c)
             prefetch(shares, c)
-        prefetch(slots, spans[following, 0])
-        prefetch(values, spans[following, 0])
+        if spans[following, 0] < spans[following, 1]:
+            prefetch(slots, spans[following, 0])
+            prefetch(values, spans[following, 0])
 
         first, end = spans[row, 0], spans[row, 1]
         label, weight = labels[row], f32(row_weights[row])

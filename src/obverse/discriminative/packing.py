@@ -18,9 +18,9 @@ from obverse.blocks.sparse import Sparse
 from obverse.blocks.threads import in_parallel
 from obverse.discriminative.algebra import whitening
 from obverse.discriminative.dual_steps import Rows
-from obverse.discriminative.machine import prefetch
 from obverse.discriminative.prior import Prior
 from obverse.kernel import kernel
+from obverse.machine import prefetch
 
 _SLACK = 0.05  # what a tethered direction may add to the rows' mean squared length, as a share
 

@@ -5,12 +5,13 @@ from pathlib import Path
 
 import numpy as np
 
+from obverse import machine
 from obverse.arrays import Bytes, Codes, Floats, Indices
 from obverse.blocks.sparse import Sparse
 from obverse.kernel import kernel
+from obverse.machine import signed, unsigned
 from obverse.text.documents import Texts, in_pieces, one_document
 from obverse.text.grams import Grams, list_terms
-from obverse.text.machine import signed, unsigned
 from obverse.text.table import number_terms
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary
@@ -18,7 +19,8 @@ from obverse.text.vocabulary import Vocabulary
 _Settings = tuple[int, int, bool, bool]  # ngrams, char_ngrams or 0, binary, unit_length
 # Numba's cache does not notice that a kernel of another file has changed, but it is keyed on
 # default arguments. So the kernels that call across files have a checksum of this package as one.
-_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, sorted(Path(__file__).parent.glob("*.py")))))
+_FILES = [*sorted(Path(__file__).parent.glob("*.py")), Path(machine.__file__)]
+_SOURCES = zlib.crc32(b"".join(map(Path.read_bytes, _FILES)))
 
 
 def bag_of_terms(

@@ -9,9 +9,9 @@ import numpy as np
 from obverse.arrays import Codes, Floats, Indices
 from obverse.errors import DataError
 from obverse.kernel import kernel
+from obverse.machine import unsigned
 from obverse.text.documents import Texts, in_pieces
 from obverse.text.grams import Grams, list_terms
-from obverse.text.machine import unsigned
 from obverse.text.table import TermTable
 from obverse.text.tokens import tokenize
 from obverse.text.vocabulary import Vocabulary

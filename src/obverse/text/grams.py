@@ -8,7 +8,7 @@ import numpy as np
 from obverse.arrays import Bytes, Indices
 from obverse.errors import SettingError
 from obverse.kernel import kernel
-from obverse.text.machine import PADDING, copy_sixty_four, read_eight, unsigned, write_eight
+from obverse.machine import PADDING, copy_sixty_four, read_eight, unsigned, write_eight
 from obverse.text.tokens import SPACE
 
 FRAGMENT = 1  # the byte that opens a character n-gram; no token holds it

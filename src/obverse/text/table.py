@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from obverse.arrays import Bytes, Codes, Indices
 from obverse.kernel import kernel
-from obverse.text.machine import (
+from obverse.machine import (
     PADDING,
     lowest_bit,
     prefetch,

@@ -9,7 +9,7 @@ import numpy as np
 
 from obverse.arrays import Bytes, Indices
 from obverse.kernel import kernel
-from obverse.text.machine import (
+from obverse.machine import (
     PADDING,
     bytes_between,
     copy_sixty_four,

@@ -9,6 +9,7 @@ import numpy as np
 
 from obverse.arrays import Bytes, Codes, Indices
 from obverse.kernel import kernel
+from obverse.machine import bytes_between, copy_sixty_four, signed, unsigned
 from obverse.text.characters import (
     FLAG,
     JOINER,
@@ -20,7 +21,6 @@ from obverse.text.characters import (
     Characters,
     characters,
 )
-from obverse.text.machine import bytes_between, copy_sixty_four, signed, unsigned
 from obverse.text.tokens import SEAM, SPACE
 
 _REPLACEMENT = 0xFFFD

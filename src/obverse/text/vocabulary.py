@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from obverse.arrays import Bytes, Codes, Indices
+from obverse.machine import PADDING
 from obverse.text.grams import FRAGMENT
-from obverse.text.machine import PADDING
 from obverse.text.table import TermTable
 from obverse.text.tokens import SPACE
 

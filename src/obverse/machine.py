@@ -1,4 +1,7 @@
-"""Instructions that kernels need and Python cannot spell. LLVM finds them on any processor."""
+"""Instructions that kernels need and Python cannot spell. LLVM finds them on any processor.
+
+They index an array as if it were flat.
+"""
 
 from collections.abc import Callable
 from typing import Any, cast
@@ -10,6 +13,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic
 
 PADDING = 64  # bytes after the end of a buffer's text, which is read and written many at a time
+LANES = 8  # numbers that `add_lanes` takes at once
 
 # Numba turns a mixture of signed and unsigned numbers into floats, so bytes are widened first.
 signed = cast(Callable[[Any], int], np.int64)
@@ -103,3 +107,24 @@ def write_eight(_: Any, text: Any, at: Any, value: Any) -> Any:
         builder.store(values[2], _address(context, builder, _EIGHT, text, *values[:2]), align=1)
 
     return types.void(text, types.intp, types.int64), generate
+
+
+@_instruction
+def add_lanes(_: Any, target: Any, at: Any, scale: Any, source: Any, start: Any) -> Any:
+    """target[at:at + LANES] += scale * source[start:start + LANES], in float32.
+
+    A loop that the compiler vectorises spends longer setting itself up than these few lanes take.
+    """
+
+    def generate(context: Any, builder: Any, _: Any, values: Any) -> None:
+        lanes = ir.VectorType(ir.FloatType(), LANES)
+        to = _address(context, builder, lanes, target, *values[:2])
+        origin = _address(context, builder, lanes, source, *values[3:])
+        scales = ir.Constant(lanes, None)
+        for lane in range(LANES):
+            scales = builder.insert_element(scales, values[2], cgutils.int32_t(lane))
+        product = builder.fmul(scales, builder.load(origin, align=4), flags=["contract"])
+        total = builder.fadd(builder.load(to, align=4), product, flags=["contract"])
+        builder.store(total, to, align=4)
+
+    return types.void(target, types.intp, types.float32, source, types.intp), generate
