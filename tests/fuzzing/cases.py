@@ -58,9 +58,8 @@ def request(chance, folder):
     asked = read_query(mutated(body, chance) if chance.random() < 0.5 else body)
     answered = json.loads(reply(model, asked, ReadOptions()).model_dump_json())
     assert len(answered["predictions"]) == len(asked)
-    assert all(
-        0 <= one["probability"] <= 1 for one in answered["predictions"] if "probability" in one
-    )
+    for one in answered["predictions"]:  # several labels have a probability each
+        assert all(0 <= share <= 1 for share in np.ravel(one.get("probability", ())))
 
 
 FORMATS = files.delimited, files.arff, files.libsvm, files.fasttext, files.json_records
