@@ -23,6 +23,7 @@ from obverse.parallel.stream import NoPieces, Spilled, Stream, itself
 from obverse.parallel.threads import limit_threads
 from obverse.tables.metadata import RowMetadata
 from obverse.training.data.budget import Budget
+from obverse.training.data.dataset import dataset_from
 from obverse.training.data.from_files import FileSource
 from obverse.training.data.memory import available_memory
 from obverse.training.fitting import fit, source_of
@@ -311,3 +312,15 @@ def test_a_budget_below_what_python_takes_gets_a_notice():
 def test_a_solvers_memory_for_each_column_is_counted(kind):
     with pytest.raises(DataError, match="16,777,216 columns"):
         kind(memory="1GB").fit(sparse.eye_array(4, 1 << 24, format="csr"), [0, 1, 0, 1])
+
+
+@pytest.mark.parametrize("as_array", [False, True])
+def test_the_budget_counts_the_terms_of_a_named_pair(as_array):
+    random = np.random.default_rng(0)
+    X = pd.DataFrame({"a": random.integers(20, size=2000), "b": random.integers(15, size=2000)})
+    X, pair = (X.to_numpy(), (0, 1)) if as_array else (X.astype({"a": str}), ("a", "b"))
+    given = {"family": {pair[0]: "categorical", pair[1]: "categorical"}, "interactions": [pair]}
+    y = random.integers(2, size=2000)
+    products = LogisticRegression(**given).fit(X, y).model_.encoder.features[-1]
+    made = Budget.of(LogisticSettings(**given)).made_from(dataset_from(X, y).sample.table)
+    assert 1 <= made / (8 * len(X) * products.width) <= 3

@@ -22,9 +22,10 @@ from obverse.families.registry import FAMILIES
 from obverse.tables.date_parts import RHYTHMS, TREND, has_zone
 from obverse.tables.frame import Frame, kind_of
 from obverse.tables.matrices import SparseArray
-from obverse.tables.table import Columns, Table
+from obverse.tables.table import Columns, Table, column_name
 
 AUTO = "auto"
+_DATE_TERMS = 2 + 12 + 7 + 24  # a trend, and each month, weekday and hour
 FamilyChoice = str | Mapping[Any, str]
 MoreValues = Callable[[Columns], Floats]  # of rows beyond the table, which a guess must also suit
 
@@ -95,6 +96,17 @@ def for_all_columns(name: str, kinds: list[str]) -> list[str]:
     """A family of numbers, named for all columns, leaves texts and categories as they are."""
     spared = holds(name) == "number" and "number" in kinds
     return [AUTO if spared and kind != "number" else name for kind in kinds]
+
+
+def terms_in_a_pair(table: Table, choice: FamilyChoice, column: Any) -> int:
+    """Roughly how many a column brings to a product, before its family has been chosen."""
+    names, kinds = list(table.columns), _kinds(table)
+    name = column_name(column, names)
+    if name not in names or kinds[place := names.index(name)] == "date":
+        return _DATE_TERMS  # a part of a date has a name of its own
+    if kinds[place] == "string" or _chosen(choice, table.columns, kinds)[place] == "categorical":
+        return len(table.categories(table.columns.take([place]))[1][0])
+    return 2  # the number, and whether it is blank
 
 
 def _kinds(table: Table) -> list[str]:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -54,6 +54,11 @@ class Columns:
     def take(self, indices: Sequence[int] | Indices, date_part: str = "") -> "Columns":
         names = tuple(self.names[index] for index in indices) if self.names else ()
         return Columns(self.positions[indices], names, date_part or self.date_part, self.zoned)
+
+
+def column_name(column: Any, known: Container[str]) -> str:
+    """A number is a frame's name for a column, or else a position in an array."""
+    return str(column) if isinstance(column, str) or str(column) in known else f"x{column}"
 
 
 class CellNotices(Counter[tuple[str, str]]):

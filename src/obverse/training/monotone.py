@@ -1,6 +1,6 @@
 """Monotone effects: the user's directions, as signs that some weights must have."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
 
@@ -13,6 +13,7 @@ from obverse.features.encoder import Encoder
 from obverse.model.model import Model
 from obverse.tables.labels import Classes, find_class
 from obverse.tables.schema import Schema
+from obverse.tables.table import column_name
 
 
 def directions(
@@ -33,11 +34,6 @@ def directions(
     )
     pairs = zip(names, monotone.values(), strict=True)
     return {column_name(name, schema.names): flip * int(sign) for name, sign in pairs if sign}
-
-
-def column_name(column: Any, known: Container[str]) -> str:
-    """A number is a frame's name for a column, or else a position in an array."""
-    return str(column) if isinstance(column, str) or str(column) in known else f"x{column}"
 
 
 def term_signs(encoder: Encoder, monotone: Mapping[str, int]) -> Floats:

@@ -24,11 +24,11 @@ from obverse.parallel.shards import InMemory
 from obverse.parallel.threads import in_parallel
 from obverse.tables.labels import Labelled
 from obverse.tables.matrices import densified
+from obverse.tables.table import column_name
 from obverse.training.additive.binning import binned
 from obverse.training.additive.pair_search import ranked_pairs
 from obverse.training.additive.priors import Side, column_prior, pair_prior, side_of
 from obverse.training.data.dataset import Dataset, sample_places, sampled
-from obverse.training.monotone import column_name
 from obverse.training.settings import Pairs
 
 MOST_COLUMNS = 256

@@ -2,11 +2,13 @@
 
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 import pyarrow as pa
 
 from obverse.errors import DataError, counted
+from obverse.families.choice import terms_in_a_pair
 from obverse.links.choice import link_for
 from obverse.links.link import Link
 from obverse.links.sigmoids import LABELS_AT_ONCE
@@ -17,7 +19,7 @@ from obverse.tables.table import Table
 from obverse.text.counts import count_terms
 from obverse.text.grams import Grams
 from obverse.training.data.memory import available_memory
-from obverse.training.settings import Settings
+from obverse.training.settings import LogisticSettings, Settings
 from obverse.training.sizes import parse_size, spelled_size
 
 _MB = 1_000_000
@@ -33,6 +35,7 @@ _WORD_BYTES = 5  # of text, for each word in it
 _SHORTEST_TEXT = 24  # mean bytes a cell; shorter strings are counted as categories
 _LONG_TEXT, _PROBED_ROWS = 500, 200  # mean bytes from which a text repeats many of its terms
 _PAIR_BYTES = 300  # for the cells of a row's pairs
+_MOST_PAIR_TERMS = 2000  # a wider pair is refused before its terms are made
 _COLUMN_BYTES = 20  # a matrix column's position and mean
 _TERM_BYTES = 150  # a term's spelling, and its place in the tables that look it up
 # Bytes for each weight, by how many vectors of them are held: counts, or a solver's state.
@@ -80,7 +83,7 @@ class Budget:
     def made_from(self, table: Table) -> int:
         """The bytes that a fit in memory makes from these rows."""
         read_in_place = self.settings.method == "lr" and isinstance(table, Array)
-        copies = 0 if read_in_place else _COPIES[self.settings.method]
+        copies = 0 if read_in_place and not self._products(table) else _COPIES[self.settings.method]
         encoded = copies and copies * self._encoded(table, probe=True)
         return encoded + self._cells(table) + self._scores(table)
 
@@ -165,14 +168,22 @@ class Budget:
         `probe` counts the terms of some long texts, where their length would say far too many.
         """
         if isinstance(table, SparseArray):
-            return held_bytes(table)
+            return held_bytes(table) + self._products(table)
         grams, terms = self.settings.defaults().bag_of_words.grams, 0.0
         for texts in _texts(table) if isinstance(table, Frame) else ():
             if probe and texts.nbytes > max(_LONG_TEXT * table.rows, _MB):
                 terms += texts.nbytes * _terms_a_byte(texts, grams)
             else:
                 terms += texts.nbytes * (grams.ngrams / _WORD_BYTES + bool(grams.char_ngrams))
-        return 8 * table.rows * len(table.columns) + int(12 * terms)
+        return 8 * table.rows * len(table.columns) + int(12 * terms) + self._products(table)
+
+    def _products(self, table: Table) -> int:
+        """The bytes of logistic regression's named pairs, whose terms are dense."""
+        if not isinstance(self.settings, LogisticSettings):
+            return 0
+        width = partial(terms_in_a_pair, table, self.settings.family)
+        pairs = (width(a) * width(b) for a, b in self.settings.named_pairs)
+        return 8 * table.rows * sum(min(terms, _MOST_PAIR_TERMS) for terms in pairs)
 
 
 def held_bytes(table: Table) -> int:

@@ -14,9 +14,9 @@ from obverse.families.statistics import Families
 from obverse.features.encoder import Encoder
 from obverse.features.products import Products, Side, sides_named
 from obverse.tables.labels import Labelled
-from obverse.tables.table import CellNotices
+from obverse.tables.table import CellNotices, column_name
 from obverse.training.data.dataset import Dataset
-from obverse.training.monotone import column_name, directions
+from obverse.training.monotone import directions
 from obverse.training.settings import LogisticSettings
 
 _MOST_TERMS = 1000  # of a pair. Centred products are dense, so each takes 8 bytes a row
