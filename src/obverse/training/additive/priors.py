@@ -18,6 +18,7 @@ _ROUGHER = 0.3  # each band starts with this share of the variance of the one be
 _CURVE_BANDS, _PAIR_BANDS = (3, 12), (6, 30)
 _BLANK_STD = 0.4  # on a side of a pair, beside a walk of variance 1
 _MONOTONE_CUTS = 7
+_MONOTONE_VARIANCE = 3  # to start from: most of such a pair's weights stay at their bound of 0
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,7 +78,7 @@ def pair_prior(first: Side, second: Side, variance: float, rank: int, outputs: i
         basis = _monotone_products(first, second)
         basis -= np.outer(first.shares, second.shares).ravel() @ basis
         smooth = _smooth(basis / np.sqrt(basis.shape[1]), {"monotone pair": slice(None)}, outputs)
-        smooth.bounded[:] = True
+        smooth.variance[:], smooth.bounded[:] = _MONOTONE_VARIANCE, True
         return smooth
     largest = np.argsort(-np.outer(first.eigenvalues, second.eigenvalues).ravel(), kind="stable")
     ours, theirs = np.divmod(largest[:rank], len(second.eigenvalues))
