@@ -7,7 +7,13 @@ from collections.abc import Iterator, Sequence
 from typing import IO, Any
 
 import pyarrow as pa
-from python_calamine import CalamineError, CalamineWorkbook, SheetTypeEnum, SheetVisibleEnum
+from python_calamine import (
+    CalamineError,
+    CalamineWorkbook,
+    MergedCellsNotSupported,
+    SheetTypeEnum,
+    SheetVisibleEnum,
+)
 
 from obverse.errors import counted, suggestion
 from obverse.files.formats.layout import SAMPLE_ROWS, TITLE_ROWS, data_rows, filled, find_layout
@@ -106,10 +112,14 @@ def _chosen_sheet(book: CalamineWorkbook, request: Request) -> Grid:
 
 
 def _grid(book: CalamineWorkbook, name: str, request: Request) -> Grid:
-    sheet = book.get_sheet_by_name(name)
+    try:
+        sheet = book.get_sheet_by_name(name, load_merged_cells=True)
+        merged = sheet.merged_cell_ranges
+    except MergedCellsNotSupported:  # in ods
+        sheet, merged = book.get_sheet_by_name(name, load_merged_cells=False), []
     grid, (top, left) = sheet.to_python(), sheet.start or (0, 0)
     # A cell that is merged downwards is seen, and meant, in each of its rows.
-    for (first, column), (last, _) in sheet.merged_cell_ranges or ():
+    for (first, column), (last, _) in merged:
         if 0 <= first - top < len(grid) and 0 <= column - left < len(grid[0]):
             for row in grid[first - top + 1 : last - top + 1]:
                 row[column - left] = grid[first - top][column - left]
