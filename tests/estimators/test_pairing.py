@@ -177,3 +177,30 @@ def test_routed_groups_go_to_the_splitter():
     with sklearn.config_context(enable_metadata_routing=True):
         routed = {"params": {"groups": np.arange(200) % 5}, "cv": GroupKFold(2)}
         assert cross_validate(NaiveBayes(), *rows(), **routed)["test_score"].min() > 0.6
+
+
+@pytest.mark.parametrize("blank", [np.ma.masked, ""])
+def test_blanks_in_a_list_leave_its_numbers_numbers(blank):
+    X, y = rows()
+    cells = [blank if row % 5 == 0 else value for row, value in enumerate(X.a)]
+    expected = LogisticRegression().fit(X[["a"]].mask(X.index.to_series() % 5 == 0, axis=0), y)
+    assert_allclose(LogisticRegression().fit({"a": cells}, y).coef_, expected.coef_)
+
+
+def test_a_dict_of_columns_in_another_order_gets_a_notice():
+    X, y = rows()
+    with pytest.warns(ObverseWarning, match="X and y have the same index"):
+        NaiveBayes().fit({"a": X.a.sort_values()}, y)
+    with pytest.warns(ObverseWarning, match=r"X\['b'\] have the same index"):
+        NaiveBayes().fit({"a": X.a, "b": X.b.sort_values()}, y)
+
+
+def test_labels_that_look_joined_get_a_notice():
+    with pytest.warns(ObverseWarning, match="'8,20' look like several"):
+        NaiveBayes().fit(["a", "b", "a b"], ["8", "20", "8,20"])
+
+
+def test_row_numbers_with_wide_gaps_get_a_notice():
+    X, y = rows()
+    with pytest.warns(ObverseWarning, match="'at' seems to number the rows"):
+        NaiveBayes().fit(X.assign(at=X.index * 10), y)

@@ -160,3 +160,28 @@ def test_a_writer_that_waits_gets_a_reply_to_any_line(
     else:
         with pytest.raises(DataError, match=rf"{place} 3: .*--keep-going"):
             send(f"{bad}\n")
+
+
+@pytest.mark.parametrize(
+    ("content", "options", "kept"),
+    [
+        (",\n1,charged\n2,parcel\n", ["--no-header", "--delimiter", ","], ["", "1", "2"]),
+        ("id,message\n1,charged\n2,parcel\n3,total\n", [], ["1", "2", "3"]),
+        ("id,message\nA,[photo]\n2,late\n3,fee\n4,card\n", ["--skip", 0], ["A", "2", "3", "4"]),
+        ('{"message": "OK", "data": [{"id": 1, "message": "a"}, {"id": 2}]}', [], ["1", "2"]),
+        ('{"tags": [{"a": 1}, {"a": 2}], "data": [{"id": 7, "message": "a"}]}', [], ["7"]),
+    ],
+)
+def test_rows_at_the_edges_of_a_file_are_answered(cli, content, options, kept):
+    Path("known.csv").write_text("id,message,y\n" + "1,charged twice,a\n2,parcel late,b\n" * 9)
+    cli("train", "known.csv", "--target", "y", "--method", "nb", "--ignore", "id")
+    Path("new").write_text(content)
+    keep = "1" if "--no-header" in options else "id"
+    answers = cli("predict", "model.obv", "new", "--keep", keep, *options).out
+    assert [row[0] for row in csv.reader(io.StringIO(answers))][1:] == kept
+
+
+def test_a_rule_below_the_header_goes_with_a_notice(cli):
+    NaiveBayes().fit({"message": ["charged twice", "parcel late"]}, [0, 1]).model_.save("model.obv")
+    Path("new.csv").write_text("message\n----\ncharged\n")
+    assert "1 row of dashes" in cli("predict", "model.obv", "new.csv").err

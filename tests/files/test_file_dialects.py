@@ -337,3 +337,30 @@ def test_csv_spectrum_gives_its_expected_json():
         expected = json.loads((path.parents[1] / "json" / f"{path.stem}.json").read_bytes())
         columns = for_training(path, None, dict.fromkeys(expected[0], "string")).columns
         assert columns == {name: [row[name] or None for row in expected] for name in expected[0]}
+
+
+def test_a_header_is_repeated_in_any_case(tmp_path):
+    assert for_training(save(tmp_path, "x,label\np,a\nX,Label\nq,b\n")).labels == ["a", "b"]
+
+
+@pytest.mark.parametrize("codes", ["", "{Q1},{Q2},{Q3}\n"])
+def test_a_surveys_questions_are_no_row_though_no_column_has_numbers(tmp_path, codes):
+    rows = "".join(f"{'ab'[n % 2]},hello {n},{'yn'[n % 3 > 0]}\n" for n in range(30))
+    text = f"Q1,Q2,label\nWhich plan?,Tell us more,Would you come back?\n{codes}{rows}"
+    result = for_training(save(tmp_path, text))
+    assert len(result.labels) == 30 and "units or descriptions" in result.said
+
+
+def test_a_folder_of_parts_is_one_table(tmp_path):
+    for plan in ("free", "pro"):
+        save(tmp_path, "x,label\n1.5,a\n2.5,b\n", f"rows/plan={plan}/data_0.csv")
+    assert for_training(tmp_path / "rows").columns["plan"] == ["free", "free", "pro", "pro"]
+
+
+def test_times_with_and_without_a_zone_get_a_notice(tmp_path):
+    plain, zoned = (f"2024-01-05 09:00{zone},a\n" * 3 for zone in ("", "+09:00"))
+    paths = [save(tmp_path, "at,label\n" + one, f"{len(one)}.csv") for one in (plain, zoned)]
+    assert "Only some times" in for_training(paths).said
+    assert "Only some times" not in (alone := for_training(paths[1])).said
+    mixed = save(tmp_path, "at,label\n" + plain + zoned)
+    assert "Only some times" in for_model(mixed, alone.schema).said

@@ -31,3 +31,9 @@ def test_a_zone_in_only_one_of_two_files_is_noticed(tmp_path, trained, asked):
 def test_a_file_of_labels_alone_is_read(tmp_path):
     table = obverse.read(save(tmp_path, "y\na\nb\na\n"), "y")
     assert table.to_pydict() == {"y": ["a", "b", "a"]}
+
+
+def test_a_sparse_table_may_have_its_label_beside_it(tmp_path):
+    table = obverse.read(save(tmp_path, "up 1:5\ndown 2:1 3:1\n" * 3, "rows.svm"))
+    model = NaiveBayes().fit(table.drop_columns("label"), table["label"]).model_
+    assert model.predict(table).tolist() == table["label"].to_pylist()

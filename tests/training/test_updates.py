@@ -304,3 +304,30 @@ def test_rows_in_a_tuple_of_the_wrong_length_are_refused(length):
     rows = ["fee", "app"], ["a", "b"], None, None, [1, 2]
     with pytest.raises(ObverseError, match="as a pair"):
         update(NaiveBayes().fit(*rows[:2]), add=rows[:length])
+
+
+def test_a_class_is_found_in_another_spelling(mixed):
+    X, y = mixed(120)
+    ours, theirs = (np.where(y == y[0], name, "high") for name in ("very_low", "Very Low"))
+    first, expected = bayes().fit(X[:60], ours[:60]), bayes().fit(X, ours)
+    assert_same(merge([first, bayes().fit(X[60:], theirs[60:])]), expected, X)
+    assert_same(update(first, add=(X[60:], np.append(ours[60:90], theirs[90:]))), expected, X)
+    both = update(LogisticRegression().fit(X, ours), add=(X, np.append(ours[:60], theirs[60:])))
+    assert both.record.class_rows.tolist() == [120, 120]
+
+
+def test_spellings_that_one_model_keeps_apart_are_not_counted_twice():
+    apart = NaiveBayes().fit(["a", "b", "c"], ["Spam", "spam", "ham"])
+    joined = NaiveBayes().fit(["a", "c"], ["spam", "ham"])
+    assert merge([apart, joined]).record.class_rows.tolist() == [1, 2, 2]
+    with pytest.raises(ObverseError, match="spellings of one class"):
+        merge([joined, apart])
+
+
+def test_merging_times_with_and_without_a_zone_gets_a_notice():
+    times = pd.Series(pd.date_range("2024-01-01", periods=40, freq="31h"))
+    models = [
+        NaiveBayes().fit({"at": t}, [0, 1] * 20) for t in (times, times.dt.tz_localize("UTC"))
+    ]
+    with pytest.warns(ObverseWarning, match="Only some times in 'at'"):
+        merge(models)

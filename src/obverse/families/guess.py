@@ -73,15 +73,17 @@ def spellings_of_one_level(table: Table, column: Columns) -> list[list[str]]:
 
 
 def row_numbers(table: Table, columns: Columns) -> Columns:
-    """The columns that count the rows, in any order, with some rows perhaps left out since."""
+    """The columns that count the rows, in any order if few were left out since."""
     if table.rows < _FEWEST_FOR_AN_ID:
         return columns.take(np.arange(0))
     ends = table.row_numbers[0], table.row_numbers[-1]
     most = 1.5 * max(table.rows, abs(ends[1] - ends[0]))  # a sample stands for the rows between
     for rows in (64, _JUDGED_ROWS):  # the first few rows rule out most columns
-        values = np.sort(np.asarray(table.take(slice(0, rows)).numbers(columns)), axis=0)
+        given = np.asarray(table.take(slice(0, rows)).numbers(columns))
+        values = np.sort(given, axis=0)
+        is_near = (values[-1] < values[0] + most) | (values == given).all(axis=0)
         counts = (values == values.round()).all(axis=0) & (values[1:] > values[:-1]).all(axis=0)
-        columns = columns.take(np.flatnonzero(counts & (values[-1] < values[0] + most)))
+        columns = columns.take(np.flatnonzero(counts & is_near))
     return columns
 
 

@@ -7,6 +7,7 @@ from obverse.errors import DataError
 
 TREND = "days since 1970"
 RHYTHMS = ("month", "weekday", "hour")
+MIXED_ZONES = "Only some times in {} have a time zone. They were moved to UTC, and the rest kept."
 
 # Not the calendar module's names, which change with the locale.
 MONTHS = ("Jan", "Feb", "Mar", "Apr", "May", "Jun", "Jul", "Aug", "Sep", "Oct", "Nov", "Dec")

@@ -33,7 +33,9 @@ def narrowed(values: Any) -> Any:
 
 
 def index_of(values: Any) -> Any:
-    """pandas's labels for the rows, or None."""
+    """pandas's labels for the rows, or None. A dict of columns has those of its first."""
+    if isinstance(values, dict):
+        values = next(iter(values.values()), None)
     return values.index if hasattr(type(values), "iloc") else None
 
 

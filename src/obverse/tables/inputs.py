@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from itertools import chain
 from numbers import Real
@@ -14,7 +15,7 @@ from obverse.arrays import Indices
 from obverse.blocks.sparse import Sparse
 from obverse.errors import DataError, counted, listed, notice
 from obverse.tables.date_parts import in_hours
-from obverse.tables.foreign import index_of, is_missing, narrowed, unmasked
+from obverse.tables.foreign import check_order, index_of, is_missing, narrowed, unmasked
 from obverse.tables.frame import Frame, kind_of
 from obverse.tables.matrices import Array, SparseArray, densified, reindexed
 from obverse.tables.schema import Column, Schema
@@ -116,9 +117,12 @@ def _table(X: Any, schema: Schema | None) -> Table:
     if _is_frame(X):
         cells = _arrow_table(X)
     elif _is_texts(X):
-        cells = pa.table({_text_name(X, schema): _arrow_array(X)})
+        name = _text_name(X, schema)
+        cells = pa.table({name: _arrow_array(X, name)})
     else:
         return _dense(X)
+    if schema and [one.kind for one in schema.columns] == ["sparse"]:  # its label may be beside it
+        cells = cells.select(schema.names) if schema.names[0] in cells.column_names else cells
     return from_arrow(cells, range(cells.num_rows))
 
 
@@ -142,7 +146,8 @@ def _arrow_table(X: Any) -> pa.Table:
         for name, values in X.items():
             if isinstance(values, str | bytes) or not isinstance(values, Iterable):
                 raise DataError(f"{name!r} is one value, not a column. Pass one row as [row].")
-        named = [(str(name), _arrow_array(values)) for name, values in X.items()]
+            check_order(index_of(X), values, f"X[{name!r}]")
+        named = [(str(name), _arrow_array(values, str(name))) for name, values in X.items()]
         if len({len(values) for _, values in named}) > 1:
             raise DataError("The columns of X differ in length.")
         return pa.table([values for _, values in named], [name for name, _ in named])
@@ -156,13 +161,13 @@ def _arrow_table(X: Any) -> pa.Table:
     return cells.drop_columns([name for name in cells.column_names if name in index])
 
 
-def _arrow_array(values: Any) -> pa.Array | pa.ChunkedArray:
+def _arrow_array(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
     if isinstance(values, pa.Array | pa.ChunkedArray):
         return values
     dtype = getattr(values, "dtype", None)
     if hasattr(values, "to_arrow"):  # which would give the addresses of polars's objects
         is_objects = str(dtype) == "Object"
-        return _arrow_array(values.to_list()) if is_objects else narrowed(values).to_arrow()
+        return _arrow_array(values.to_list(), name) if is_objects else narrowed(values).to_arrow()
     held = type(getattr(getattr(dtype, "categories", None), "dtype", dtype)).__name__
     if held in ("IntervalDtype", "PeriodDtype"):  # pandas's own, which Arrow cannot compute with
         values = values.astype("category").cat.rename_categories(str)
@@ -174,14 +179,22 @@ def _arrow_array(values: Any) -> pa.Array | pa.ChunkedArray:
             pa.default_memory_pool().release_unused()
         return array
     except (pa.ArrowException, UnicodeError, OverflowError):  # mixed types, or broken Unicode
-        kinds = Counter(isinstance(value, Real) for value in values if not is_missing(value))
-        if kinds[True] > kinds[False] > 0:
-            notice(
-                f"{getattr(values, 'name', 'A column')!r} has words among its numbers, so all are "
-                "taken as words. To keep the numbers, make those cells blank."
-            )
-        texts = (None if is_missing(value) else spelled(value) for value in values)
-        return pa.array([text and _mended(text) for text in texts], pa.large_string())
+        return _from_objects([None if is_missing(value) else value for value in values], name)
+
+
+def _from_objects(cells: list[Any], name: str) -> pa.Array:
+    filled = [None if isinstance(cell, str) and not cell.strip() else cell for cell in cells]
+    kinds = Counter(isinstance(cell, Real) for cell in filled if cell is not None)
+    if not kinds[False]:
+        with suppress(pa.ArrowException, OverflowError):
+            return pa.array(filled)
+    if kinds[True] > kinds[False] > 0:
+        notice(
+            f"{name!r} has words among its numbers, so all are taken as words. "
+            "To keep the numbers, make those cells blank."
+        )
+    texts = (None if cell is None else _mended(spelled(cell)) for cell in cells)
+    return pa.array(texts, pa.large_string())
 
 
 def _mended(text: str) -> str:

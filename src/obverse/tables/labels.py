@@ -21,6 +21,7 @@ from obverse.tables.frame import distinct_values
 from obverse.tables.label_sets import label_format, listed_labels, matrix_flags
 from obverse.tables.metadata import RowMetadata
 from obverse.tables.schema import LabelFormat
+from obverse.tables.spellings import label_key
 from obverse.tables.table import Table, spelled
 
 Classes = NDArray[Any]  # in the labels' own type; sorted, and a file's numbers by size
@@ -257,6 +258,11 @@ def row_weights(sample_weight: Any, table: Table) -> Floats:
     return weights
 
 
+def is_whole(weights: Floats) -> bool:
+    """Whole numbers count repeated rows. Other weights only say which rows matter more."""
+    return bool((np.abs(weights - weights.round()) <= 1e-9 * weights).all())
+
+
 def _ranks(values: Any, name: str, table: Table) -> Codes | None:
     if values is None:
         return None
@@ -301,15 +307,23 @@ def one_per_row(values: Any, name: str, table: Table) -> Any:
 
 def find_classes(labels: Iterable[Any], classes: Iterable[Any]) -> Codes:
     """Each label's place among the classes, or -1. A file's "1" finds the class 1."""
-    names = [spelled(label) for label in classes]
-    loose = {name.strip().casefold(): place for place, name in enumerate(names)}
+    exact = {spelled(label): place for place, label in enumerate(classes)}
+    wanted = [spelled(label) for label in labels]
+    loose = dict[str, int]()
+    for name, place in () if all(name in exact for name in wanted) else exact.items():
+        key = label_key(name)
+        loose[key] = -1 if key in loose else place
     for flags, digits in permutations([("false", "true"), ("0", "1")]):
         if loose.keys() == set(flags):
             loose |= {digit: loose[flag] for flag, digit in zip(flags, digits, strict=True)}
-    exact = {name: place for place, name in enumerate(names)}
-    wanted = [spelled(label) for label in labels]
-    places = [exact.get(name, loose.get(name.strip().casefold(), -1)) for name in wanted]
+    places = [exact[name] if name in exact else loose.get(label_key(name), -1) for name in wanted]
     return np.array(places, np.int32)
+
+
+def paired_classes(ours: Classes, theirs: Classes) -> Codes:
+    """Likewise, but one to one: where we keep two spellings apart, only one is their class."""
+    places, back = find_classes(ours, theirs), np.append(find_classes(theirs, ours), -1)
+    return np.where(back[places] == np.arange(len(ours)), places, -1).astype(np.int32)
 
 
 def find_class(label: Any, classes: Classes, setting: str) -> int:

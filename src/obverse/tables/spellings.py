@@ -1,4 +1,4 @@
-"""Which spellings are one level: `monthly` and `MONTHLY`, or `07` and `7`."""
+"""Which spellings are one level or one class: `monthly` and `MONTHLY`, or `07` and `7`."""
 
 import re
 import unicodedata
@@ -31,6 +31,20 @@ def plainest(level: str) -> str:
     level = tidy(level).casefold()
     number = _NUMBER.fullmatch(level)
     return "".join(number.groups("")) if number else _FLAGS.get(level, level)
+
+
+def tidy_label(label: str) -> str:
+    tidy = " ".join(unicodedata.normalize("NFC", label).translate(_INVISIBLE).split())
+    return whole[1] if (whole := re.fullmatch(r"([-+]?[0-9]+)[.,]0{1,2}", tidy)) else tidy
+
+
+def label_key(label: str) -> str:
+    """What spellings of one class have in common."""
+    key = tidy_label(unicodedata.normalize("NFKC", label)).casefold()
+    if re.fullmatch(r"[-+]?[0-9](\.[0-9]+)?e[-+][0-9]{2}", key) and float(key).is_integer():
+        return str(int(float(key)))  # as NumPy saves labels
+    key = re.sub(r"(?<=[^\W_])(?:_+|-)(?=[^\W_])", " ", key)  # very_low is "very low"
+    return re.sub(r"^\+(?=[0-9]+$)|(?<=\w)\.$", "", key)  # +1 is 1, and "spam." is "spam"
 
 
 def _grouped(levels: Iterable[str], key: Callable[[str], str]) -> dict[str, list[str]]:

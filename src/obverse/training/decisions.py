@@ -13,13 +13,12 @@ from obverse.model.familiarity import has_evidence, number_features
 from obverse.model.model import Model
 from obverse.model.thresholds import Thresholds
 from obverse.tables.frame import YES
-from obverse.tables.labels import Classes, find_class, find_classes
+from obverse.tables.labels import Classes, find_class, find_classes, is_whole, paired_classes
 from obverse.tables.table import spelled
 from obverse.training.data.dataset import Dataset, class_factors, present_weights
 from obverse.training.profiling import (
     UNFAMILIAR,
     conformal_quantile,
-    is_whole,
     terms_left_out,
     with_profile,
 )
@@ -87,7 +86,7 @@ def _promised(
 
 def carried_over(old: Model, new: Model) -> Model:
     """The new model with the old one's decisions, though its classes may be others."""
-    places = find_classes(new.classes_, old.classes_)
+    places = paired_classes(new.classes_, old.classes_)
     # Nothing of a forgotten class may stay behind in the file.
     new = replace(new, schema=new.schema.with_classes(tuple(map(spelled, new.classes_))))
     new = with_record(new, profile=None, calibrated_prior=None)

@@ -19,7 +19,7 @@ from obverse.model.familiarity import (
 from obverse.model.model import Model
 from obverse.model.profile import BINS, Profile, histograms, number_values
 from obverse.tables.inputs import as_table
-from obverse.tables.labels import Labelled
+from obverse.tables.labels import Labelled, is_whole
 from obverse.training.data.dataset import Dataset, sampled
 from obverse.training.records import with_record
 from obverse.training.settings import Settings
@@ -112,11 +112,6 @@ def given_weights(model: Model, rows: Labelled) -> Floats:
     """The rows' weights before any class was made to weigh more."""
     factors = model.record.class_factors
     return rows.sample_weight if factors is None else rows.sample_weight / factors[rows.labels]
-
-
-def is_whole(weights: Floats) -> bool:
-    """Whole numbers count repeated rows. Other weights only say which rows matter more."""
-    return bool((np.abs(weights - weights.round()) <= 1e-9 * weights).all())
 
 
 def _some_rows(model: Model, rows: Labelled, most: int) -> Labelled:

@@ -39,7 +39,7 @@ from obverse.training.methods.semi_supervised import (
 from obverse.training.pruning import pruning_for, within_size
 from obverse.training.records import with_notes, with_record
 from obverse.training.settings import BlendSettings, Settings
-from obverse.training.sizes import spelled_size
+from obverse.training.sizes import parse_size, spelled_size
 from obverse.training.tuning.folds import Fold, first_folds, make_folds, repeated_by_weight
 from obverse.training.tuning.out_of_fold import HeldOut, Tuning
 
@@ -64,6 +64,7 @@ _METHODS = {
 def train(data: Dataset, settings: Settings, unlabelled: Any = None) -> Model:
     data = replace(data, unlabelled=unlabelled)
     data.require_classes()
+    data.mention_joined_labels()
     refuse_for_labels(data, settings)
     check_decision(data.classes, settings)
     check_inference(data, settings)
@@ -188,9 +189,10 @@ def _prune(
     truth = rows, data.sample.labels[rows], data.sample.sample_weight[rows]
     before, after = (HeldOut(*truth, np.vstack(one)) for one in zip(*predictions, strict=True))
     was, now = before.score(model.method), after.score(model.method)
+    most = parse_size(settings.max_size, "max_size")
     measure = "precision at 1" if data.link.is_multilabel else "accuracy"
     note = (
-        f"Pruned from {spelled_size(file_size(model))} to {spelled_size(file_size(small))}. "
+        f"Pruned from {spelled_size(file_size(model))} to fit in {spelled_size(most)}. "
         f"On {counted(now.rows, 'held-out row')} that took {measure} from "
         f"{percent(was.accuracy)} to {percent(now.accuracy)}, "
         f"and log loss from {was.log_loss:.3f} to {now.log_loss:.3f}."

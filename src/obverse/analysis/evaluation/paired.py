@@ -14,7 +14,7 @@ from obverse.arrays import Codes, Flags, Floats
 from obverse.errors import DataError, counted, listed, notice, percent
 from obverse.model.model import Model
 from obverse.model.ranking import Interval, delong, mean_and_variance, normal_interval, placements
-from obverse.tables.labels import find_classes
+from obverse.tables.labels import paired_classes
 
 _MOST_LISTED, _SHOWN = 10_000, 8
 _LOSSES = {"mean_cost": "mean cost", "log_loss": "log loss"}
@@ -107,7 +107,8 @@ class AgainstWithChanges(Against):
 
 
 def compare_labels(model: Model, ours: LabelCounts, other: Model, theirs: LabelCounts) -> Against:
-    measures, places = ["micro_f1", "precision_at_1"], find_classes(other.classes_, model.classes_)
+    measures = ["micro_f1", "precision_at_1"]
+    places = paired_classes(other.classes_, model.classes_)
     if (places < 0).all():
         raise DataError(
             f"The models have no label in common. The other has {listed(other.class_names)}. "
@@ -132,7 +133,7 @@ def compare_labels(model: Model, ours: LabelCounts, other: Model, theirs: LabelC
 
 
 def compare_classes(model: Model, ours: Predictions, other: Model, theirs: Predictions) -> Against:
-    places = find_classes(other.classes_, model.classes_)  # of the other's classes among ours
+    places = paired_classes(other.classes_, model.classes_)  # of the other's classes among ours
     known = ours.known & theirs.known
     if not known.any():
         raise DataError(

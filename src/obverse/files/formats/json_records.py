@@ -114,9 +114,13 @@ def _unwrapped(value: Any, request: Request) -> list[Any]:
     tables = {key: inner for key, inner in fields.items() if _is_list_of(dict, inner)}
     if not tables and _is_list_of(list, values) and len(set(map(len, values))) == 1 < len(values):
         return [dict(zip(value, row, strict=True)) for row in zip(*values, strict=True)]
-    if not tables or request.recognises(fields) or any(map(request.is_above_target, tables)):
+    if not tables or any(map(request.is_above_target, tables)):
         return [value]
-    key = max(tables, key=lambda key: len(tables[key]))
+    known = {key: request.recognises(dict(_dotted(inner[0]))) for key, inner in tables.items()}
+    key = max(tables, key=lambda key: (known[key], len(tables[key])))
+    # An envelope may have a "message" or a "status" of its own, but a filter's line is one record.
+    if request.recognises(fields) > known[key] * (not request.source.live):
+        return [value]
     request.notices.add(f"Read the records under {key!r}.")
     return tables[key]
 

@@ -20,6 +20,7 @@ from obverse.files.values.label_lists import label_lists
 from obverse.files.values.labels import LabelReader, label_cells
 from obverse.files.values.locale import Locale
 from obverse.files.values.numbers import read_amounts
+from obverse.tables.date_parts import MIXED_ZONES
 from obverse.tables.names import find_name, resolve_name
 from obverse.tables.schema import SPELLINGS, Column, Schema
 
@@ -173,6 +174,8 @@ class Conversion:
             elif isinstance(cells, ParsedColumn):
                 if column.kind == "date" and cells.counts.units:
                     metadata = {b"zone": cells.counts.unit}  # which the times were moved to
+                    if cells.counts.has_some_units and self._request.schema:
+                        self._request.notices.add(MIXED_ZONES.format(repr(column.name)))
                 cells = self._typed(cells, column, pending)
             arrays.append(cells)
             fields.append(pa.field(column.name, cells.type, metadata=metadata))

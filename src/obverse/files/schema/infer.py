@@ -17,6 +17,7 @@ from obverse.files.values.label_lists import given_format
 from obverse.files.values.labels import check_classes, check_count, joined_labels, merge_labels
 from obverse.files.values.locale import Locale
 from obverse.progress import track
+from obverse.tables.date_parts import MIXED_ZONES
 from obverse.tables.limits import is_mostly_gaps
 from obverse.tables.names import find_name, is_placeholder, resolve_name
 from obverse.tables.schema import KINDS, SPELLINGS, Column, LabelFormat, Schema
@@ -38,6 +39,7 @@ _REASONS = {
     "spilled": "Left out, having no name and next to no values: {}.",
     "beside": "Left out, as notes beside the table: {}.",
     "date": "Read as dates: {}.",
+    "zones": MIXED_ZONES,
     "%": "Read percentages as fractions, so that 12% is 0.12: {}.",
     ":": "Read times as a number of hours: {}.",
     "unit": "Read as numbers, without the unit beside them: {}.",
@@ -233,7 +235,7 @@ def _beside_the_table(profile: Profile, known: Mapping[str, str]) -> set[str]:
 def _kind(name: str, column: ColumnProfile, header: bool, is_alone: bool) -> tuple[str, str]:
     numbers = column.numbers
     if _fits(column.dates) or (_fits(numbers) and _is_counted_date(name, column)):
-        return "date", "date"
+        return "date", "zones" if column.dates.has_some_units else "date"
     if _fits(numbers) and sum(unit.islower() for unit in numbers.units) < 2:
         is_code = _is_code(name, column, header, is_alone)
         return ("string", "code") if is_code else ("number", "")

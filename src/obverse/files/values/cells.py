@@ -136,6 +136,10 @@ class ParseCounts:
         )
 
     @property
+    def has_some_units(self) -> bool:
+        return 0 < self.units.total() < self.read
+
+    @property
     def unit(self) -> str:
         return max(self.units, key=self.units.__getitem__, default="")
 

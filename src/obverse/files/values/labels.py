@@ -1,7 +1,6 @@
 """The target column of a file: which labels are one class, and whether they are classes at all."""
 
 import re
-import unicodedata
 from collections import Counter
 from collections.abc import Iterable, Mapping
 
@@ -20,10 +19,10 @@ from obverse.files.values.cells import (
 from obverse.files.values.numbers import parse_number
 from obverse.tables import limits
 from obverse.tables.schema import Schema
+from obverse.tables.spellings import label_key, tidy_label
 
 _FEW_CLASSES = 20
 _HARDLY_CLASSES = ("?", "na", "n/a", "#n/a", "nan", "null")
-_INVISIBLE = dict.fromkeys((0xFEFF, 0x200B))  # a byte order mark, and a space of no width
 _JOINERS = (",", ";", "|", "+", "/", "&", " ")
 _QUANTITIES = re.compile(r"(?i)(\b|_)(age|price|amount|salary|income|cost|years?|days|count)(\b|_)")
 
@@ -48,20 +47,6 @@ def coded_labels(cells: pa.Array) -> pa.DictionaryArray:
     if (filled := trimmed(coded.dictionary).is_valid()).false_count:
         return pc.if_else(filled, coded.dictionary, None).take(coded.indices).dictionary_encode()
     return coded
-
-
-def _tidy(label: str) -> str:
-    tidy = " ".join(unicodedata.normalize("NFC", label).translate(_INVISIBLE).split())
-    return whole[1] if (whole := re.fullmatch(r"([-+]?[0-9]+)[.,]0{1,2}", tidy)) else tidy
-
-
-def _key(label: str) -> str:
-    """What spellings of one class have in common."""
-    key = _tidy(unicodedata.normalize("NFKC", label)).casefold()
-    if re.fullmatch(r"[-+]?[0-9](\.[0-9]+)?e[-+][0-9]{2}", key) and float(key).is_integer():
-        return str(int(float(key)))  # as NumPy saves labels
-    key = re.sub(r"(?<=[^\W_])(?:_+|-)(?=[^\W_])", " ", key)  # very_low is "very low"
-    return re.sub(r"^\+(?=[0-9]+$)|(?<=\w)\.$", "", key)  # +1 is 1, and "spam." is "spam"
 
 
 def _value(label: str) -> float | None:
@@ -89,11 +74,11 @@ def merge_labels(counts: Mapping[str, int], keep_labels: bool) -> tuple[list[str
         return in_order(labels), []
     groups: dict[str, list[str]] = {}
     for label in sorted(labels, key=counts.__getitem__, reverse=True):
-        groups.setdefault(_key(label), []).append(label)
+        groups.setdefault(label_key(label), []).append(label)
     names = [
         key
         if key in ("true", "false") or re.search(r"e[-+][0-9]{2}$", group[0])
-        else _tidy(group[0])
+        else tidy_label(group[0])
         for key, group in groups.items()
     ]
     merged = [listed(group, 4) for group in groups.values() if len(group) > 1]
@@ -166,8 +151,8 @@ class LabelReader:
     def __init__(self, schema: Schema, keep_labels: bool) -> None:
         self._exact = set(schema.classes)
         self._keep = keep_labels or schema.keep_labels
-        keys = Counter(map(_key, schema.classes))
-        self._classes = {key: name for name in schema.classes if keys[key := _key(name)] == 1}
+        keys = Counter(map(label_key, schema.classes))
+        self._classes = {key: name for name in schema.classes if keys[key := label_key(name)] == 1}
         self._numeric = bool(schema.classes) and all(map(_is_number, schema.classes))
 
     def are_filled(self, cells: pa.DictionaryArray) -> pa.Array:
@@ -185,4 +170,4 @@ class LabelReader:
     def _class_of(self, label: str) -> str:
         if self._keep or label in self._exact:
             return label
-        return self._classes.setdefault(_key(label), _tidy(label))
+        return self._classes.setdefault(label_key(label), tidy_label(label))

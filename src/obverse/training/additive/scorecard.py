@@ -12,7 +12,7 @@ from obverse.features.cells import Cells
 from obverse.features.encoder import Encoder
 from obverse.model.bins import BinCounts, key_of, lookup_tables
 from obverse.model.model import Model
-from obverse.tables.labels import find_classes
+from obverse.tables.labels import paired_classes
 from obverse.training.additive.fitting import MOST_COLUMNS, class_counts, tabulated_features
 from obverse.training.data.dataset import Dataset
 from obverse.training.records import with_record
@@ -45,7 +45,7 @@ def with_bins(model: Model, data: Dataset, earlier: Model | None = None) -> Mode
     batches = data.shards.map(Encoder((cells,)).batch)
     counts = cells.by_table(batches.sum(class_counts))
     if earlier is not None:
-        classes = find_classes(model.classes_, earlier.classes_)
+        classes = paired_classes(model.classes_, earlier.classes_)
         before = {key_of(one.axes): one for one in earlier.record.bins}
         for own, rows in zip(tables, counts, strict=True):
             rows += class_columns(before[key_of(own)].along(own), classes)

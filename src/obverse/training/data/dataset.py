@@ -8,11 +8,11 @@ from typing import Any
 import numpy as np
 
 from obverse.arrays import Codes, Floats, Indices
-from obverse.errors import DataError, SettingError, counted
+from obverse.errors import DataError, SettingError, counted, listed, notice
 from obverse.families.family import class_columns
 from obverse.families.statistics import Families, Statistics, TermLimit, build_encoder, gather
 from obverse.features.encoder import Encoder
-from obverse.files.values.labels import in_order
+from obverse.files.values.labels import in_order, joined_labels
 from obverse.links.link import Link, total_rows
 from obverse.model.model import Model
 from obverse.model.record import Record
@@ -27,6 +27,7 @@ from obverse.tables.labels import (
     find_classes,
     joined_classes,
     label_rows,
+    paired_classes,
 )
 from obverse.tables.limits import MOST_CLASSES
 from obverse.tables.metadata import NO_METADATA, RowMetadata
@@ -113,15 +114,24 @@ class Dataset:
         source, target = self.sample.table.source, self.schema.target
         return f"{source}: " if source else "", repr(target) if target else "y"
 
+    def mention_joined_labels(self) -> None:
+        if self.schema.target is not None or self.link.is_multilabel:
+            return  # a file's reader has done so
+        if joined := joined_labels(list(map(spelled, self.classes)))[0]:
+            notice(
+                f"Labels such as {listed(joined[:3])} look like several joined, and each is taken "
+                "as one class. To part them, give a list of labels for each row."
+            )
+
     def over(self, classes: Classes) -> "Dataset":
         """The same rows, with their labels numbered among these classes, which may be more."""
         if np.array_equal(classes, self.classes):
             return replace(self, classes=classes)
         places = find_classes(self.classes, classes)
         relabel = partial(Labelled.relabelled, places=places, classes=len(classes))
-        if len(self.classes):
-            class_rows = rows_among(self.class_rows, find_classes(classes, self.classes))
-        else:  # no row has a label, so nothing has counted them
+        if 0 < len(self.classes) == len(set(places)):
+            class_rows = rows_among(self.class_rows, paired_classes(classes, self.classes))
+        else:  # no row has a label, or two spellings have become one class
             class_rows = Viewed(self.shards, relabel).sum(Labelled.class_rows)
         return replace(self._changed(relabel, class_rows), classes=classes)
 

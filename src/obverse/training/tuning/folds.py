@@ -9,7 +9,8 @@ import pyarrow.compute as pc
 from obverse.arrays import Codes, Indices
 from obverse.errors import DataError
 from obverse.families.statistics import Families
-from obverse.tables.labels import Labelled
+from obverse.tables.frame import Frame
+from obverse.tables.labels import Labelled, is_whole
 from obverse.tables.matrices import SparseArray, densified
 from obverse.tables.offset import with_offset
 from obverse.tables.table import Table
@@ -17,6 +18,7 @@ from obverse.training.data.dataset import Dataset
 
 FOLDS = 5
 _MOST_COPIES, _MOST_COPIED_BYTES = 100_000, 32e6
+_MOST_CELLS = 100
 _MOST_COMPARED, _MANY_VALUES = 200_000, 20
 _PLENTY = 50_000  # a fold with more rows to learn from than this may leave some out
 
@@ -40,15 +42,25 @@ class Fold:
 def repeated_by_weight(rows: Labelled, row_bytes: float) -> Labelled:
     """Whole-number weights as that many rows, which can then fall into different folds.
 
-    Where they would be too many, each copy stands for several.
+    Where the copies would be too many, each stands for several.
     """
     weights = rows.sample_weight
-    if weights.max() <= 1 or (weights != weights.round()).any():
+    more = (weights.round() - 1).clip(0)
+    if not more.any() or not (is_whole(weights) or _are_cells(rows)):
         return rows
     room = min(_MOST_COPIES, _MOST_COPIED_BYTES / max(1, row_bytes))
-    copies = 1 + np.floor((weights - 1) * min(1, room / (weights - 1).sum())).astype(np.int64)
+    copies = 1 + np.floor(more * min(1, room / more.sum())).astype(np.int64)
     shared = rows.with_metadata(sample_weight=weights / copies)
     return shared.take(np.repeat(np.arange(len(weights)), copies))
+
+
+def _are_cells(rows: Labelled) -> bool:
+    """Whether a few rows recur, once for each class. No such cell can stand in for another."""
+    table = rows.table
+    if table.rows > _MOST_CELLS or isinstance(table, SparseArray):
+        return False
+    records = table.cells.to_pylist() if isinstance(table, Frame) else table.cells.tolist()
+    return len(set(map(repr, records))) <= 0.75 * table.rows
 
 
 def make_folds(rows: Labelled, families: Families, seed: int | None) -> list[Fold]:

@@ -30,6 +30,7 @@ def require_exact(model: Model, action: str, subject: str = "The model") -> None
         "its embeddings differ in their last digits between machines": model.settings["embed"],
         "it was pruned": model.record.pruned,
         "its calibration was fitted to its rows": model.settings.get("calibrate"),
+        "it was calibrated on other rows": model.record.calibrated_prior is not None,
         "its balanced class weights depend on its rows": balanced,
         f"its {''.join(binned[:1])} grid was fitted to its rows": binned,
     }

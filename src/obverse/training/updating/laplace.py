@@ -23,7 +23,7 @@ from obverse.model.model import Model
 from obverse.model.record import Optimum, Record
 from obverse.model.thresholds import default_decision
 from obverse.parallel.shards import Shards
-from obverse.tables.labels import find_classes
+from obverse.tables.labels import paired_classes
 from obverse.training.additive.scorecard import with_bins
 from obverse.training.applicability import warn_of_no_effect
 from obverse.training.data.dataset import Dataset, rows_among
@@ -44,7 +44,7 @@ _NOTE = "The earlier model was the prior for the new rows. Training on all rows 
 def laplace_update(model: Model, data: Dataset) -> Model:
     """`data` is over the model's classes and any new ones."""
     old = _checked_optimum(model, data)
-    places = find_classes(data.classes, model.classes_)
+    places = paired_classes(data.classes, model.classes_)
     old_rows = rows_among(model.record.class_rows, places)
     class_rows = old_rows + data.class_rows
     new = data.encoder(model.families)

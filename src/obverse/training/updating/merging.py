@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
-from obverse.errors import DataError, SettingError, notice
+from obverse.errors import DataError, SettingError, listed, notice
 from obverse.families.family import class_columns
 from obverse.families.statistics import Statistics
 from obverse.model.model import Model, as_model
-from obverse.tables.labels import Classes, find_classes
+from obverse.tables.date_parts import MIXED_ZONES
+from obverse.tables.labels import Classes, paired_classes
 from obverse.training.data.dataset import all_classes
 from obverse.training.decisions import carried_over
 from obverse.training.methods.naive_bayes import model_from_statistics
@@ -45,6 +46,9 @@ def merge(models: Iterable[Any]) -> Model:
         notice(
             "The strictest of the models' thresholds for review is kept. Check it with evaluate."
         )
+    zones = {(one.columns.name(0), one.columns.zoned) for part in parts for one in part.families}
+    for name in sorted(name for name, zoned in zones if zoned and (name, False) in zones):
+        notice(MIXED_ZONES.format(repr(name)))
     statistics = reduce(add, (regrouped(model, classes) for model in parts))
     warn_if_oversized(merged := rebuilt(strictest, statistics, classes))
     return merged
@@ -54,7 +58,12 @@ def regrouped(model: Model, classes: Classes) -> Statistics:
     """The model's statistics, with room for classes that it lacks."""
     if model.statistics is None:
         raise DataError("The model was pruned, and its counts are gone. Train it again instead.")
-    places = find_classes(classes, model.classes_)
+    places = paired_classes(classes, model.classes_)
+    if (places >= 0).sum() < len(model.classes_):
+        raise DataError(
+            f"Of the classes {listed(model.class_names)}, two are spellings of one class of "
+            "another model. Train the models alike."
+        )
     whole = np.array([len(model.classes_)] * model.link.is_multilabel, np.int32)
     return model.statistics.for_classes(np.append(places, whole))
 
@@ -63,15 +72,22 @@ def rebuilt(model: Model, statistics: Statistics, classes: Classes) -> Model:
     """A naive Bayes model like this one, from other statistics."""
     settings, old = settings_for("nb", model.settings), model.record
     assert isinstance(settings, NaiveBayesSettings)
-    new = model_from_statistics(
-        statistics, model.families, classes, model.schema, settings, old.inverse_temperature
-    )
+
+    def fitted(statistics: Statistics, classes: Classes) -> Model:
+        rest = model.schema, settings, old.inverse_temperature
+        return model_from_statistics(statistics, model.families, classes, *rest)
+
+    new = fitted(statistics, classes)
+    keeps_shift = old.calibrated_prior is not None and np.array_equal(classes, model.classes_)
+    if keeps_shift and model.statistics is not None:  # what `calibrate` added to each class
+        new.parameters[-1] += model.bias - fitted(model.statistics, classes).bias
     class_rows = new.record.class_rows
     if old.unlabelled_weight and model.statistics is not None:  # the record counts labelled rows
         unlabelled = model.statistics.class_rows - old.class_rows
-        class_rows = class_rows - class_columns(unlabelled, find_classes(classes, model.classes_))
+        class_rows = class_rows - class_columns(unlabelled, paired_classes(classes, model.classes_))
     kept = {"pruned": old.pruned, "unlabelled_weight": old.unlabelled_weight}
-    return carried_over(model, with_record(new, class_rows=class_rows, **kept))
+    new = carried_over(model, with_record(new, class_rows=class_rows, **kept))
+    return with_record(new, calibrated_prior=old.calibrated_prior) if keeps_shift else new
 
 
 def _difference(ours: Model, theirs: Model) -> str | None:
