@@ -179,3 +179,10 @@ def test_the_command_agrees_with_python_and_sets_its_status(mixed, cli, monkeypa
     assert (
         run.json["rows"] == 100 and 0.3 < run.json["unfamiliar"] < 0.7 and "of the 600" in run.err
     )
+
+
+def test_rows_that_are_mostly_unfamiliar_have_drifted_for_any_model():
+    part = NaiveBayes(min_count=2).fit(["charged twice", "parcel late"] * 20, [0, 1] * 20)
+    merged = obverse.merge([part, part])
+    assert drift(merged, ["zzz qqq"] * 100).drifted
+    assert not drift(merged, ["charged twice", "parcel late"] * 50).drifted

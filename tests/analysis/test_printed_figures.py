@@ -126,8 +126,10 @@ def test_a_pairs_figures_follow_from_its_cells(mixed, classes):
         assert pair.importance == approx(np.sqrt(added.var(axis=0) @ shares))
         assert measured[pair.column].importance == approx(np.sqrt(added[:200].var(axis=0) @ shares))
         assert_allclose(pair.shares, pd.crosstab(down, across, normalize=True), atol=1e-12)
-        for line in (down, across):  # so it holds nothing of either column's own effect
-            assert_allclose(pd.DataFrame(added).groupby(line).mean(), 0, atol=1e-4)
+        for line in (down, across):  # so it holds next to nothing of either column's own effect
+            own = pd.DataFrame(added).groupby(line).transform("mean").to_numpy()
+            by_chance = len(set(line)) / len(X) * (added**2).mean()
+            assert (own**2).mean() < 3 * by_chance
         for row, own in zip(rows, added * (1 - shares), strict=False):
             [reason] = [one for one in row.reasons if one.column == pair.column]
             answer, rival = map(model.class_names.index, (row.prediction, row.runner_up))

@@ -171,6 +171,7 @@ def test_no_required_field_may_be_missing(name, path):
         ("nb-sparse", "statistics.totals.0.counts.$array", np.negative, "below zero"),
         ("nb-texts", "statistics.class_rows.$array", lambda rows: rows / 1e20, "more words"),
         ("nb-texts", "record.class_factors", lambda _: {"$array": np.zeros(2)}, "above 0"),
+        ("nb-labels", "record.unlabelled_weight", lambda _: 0.5, "unlabelled"),
         ("nb-sparse", "statistics", lambda _: None, "statistics are missing"),
         ("nb-table", "statistics.totals", lambda totals: totals[::-1], "statistics"),
         ("nb-table", "families", lambda families: families[::-1], "family"),

@@ -90,7 +90,7 @@ def test_a_pair_is_a_heat_map_of_its_cells_and_one_reason(classes, page):
     for drawn, label in zip(maps, labels, strict=True):
         cells = zip(np.ravel(pair.contributions[label]), np.ravel(pair.shares), strict=True)
         shown = re.findall(r'<s>|title="(.*?)"', drawn)
-        assert shown == [f"{amount:+.2f}" if share else "" for amount, share in cells]
+        assert shown == [f"{amount:+z.2f}" if share else "" for amount, share in cells]
         assert shown.count("") == 1
     assert made.source.count("× plan") > made.tags.count("article") > 0
     assert not {"script", "img"} & set(made.tags) and "\u202e" not in made.source

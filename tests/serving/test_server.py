@@ -261,3 +261,9 @@ def test_what_prevents_serving_is_said_at_the_start(server, models, cli, monkeyp
     assert "OBVERSE_TOKEN" in cli("serve", models["churn"], *taken, status=2).err
     monkeypatch.setitem(sys.modules, "fastapi", None)
     assert "[serve]" in cli("serve", models["churn"], *taken, status=2).err
+
+
+def test_a_field_that_only_some_rows_have_gets_a_notice(server):
+    misspelt = {name.replace("plan", "plna"): value for name, value in TICKET.items()}
+    [notice] = server.predict(rows=[TICKET, misspelt])["notices"]
+    assert "1 row without 'plan'" in notice

@@ -300,3 +300,34 @@ def test_clinc150s_off_topic_rows_are_left_for_review():
     assert len(right) >= 0.9 * len(test) and right.mean() >= 0.95
     assert model.needs_review(off_topic["text"]).mean() >= 0.8
     assert obverse.drift(model, pd.concat([test, off_topic])["text"]).drifted
+
+
+@pytest.mark.parametrize("kind", [NaiveBayes, LogisticRegression, Classifier])
+def test_a_calibration_outlives_updates(kind):
+    (X, y), live = risks(3000), risks(2000, 1, bias=0, slope=0.7)
+    updated = calibrated = obverse.calibrate(kind().fit(X, y), *live)
+    for row in range(2):
+        updated = obverse.update(updated, add=(X[[row]], y[[row]]))
+    assert_allclose(updated.predict_proba(X), calibrated.predict_proba(X), atol=0.01)
+
+
+def test_a_calibrated_model_is_no_sum_of_rows():
+    plain = NaiveBayes().fit(*risks(300))
+    calibrated = obverse.calibrate(plain, *risks(300, 1), recall=0.9, positive="bad")
+    with pytest.raises(ObverseError, match="Model 2 cannot be merged exactly: it was calibrated"):
+        obverse.merge([plain, calibrated])
+
+
+def test_live_rows_of_one_class_are_refused():
+    X, y = risks(300)
+    with pytest.raises(ObverseError, match="these rows have only 'bad'"):
+        obverse.calibrate(NaiveBayes().fit(X, y), X[y == "bad"], y[y == "bad"])
+
+
+def test_a_calibrated_fit_is_not_shown_as_the_optimum():
+    model = LogisticRegression(C=np.inf).fit(*risks(300))
+    before, after = (
+        str(obverse.explain(one)) for one in (model, obverse.calibrate(model, *risks(300, 1)))
+    )
+    assert "Deviance" in before and "rescaled" not in before
+    assert "Deviance" not in after and "rescaled" in after

@@ -31,7 +31,7 @@ def made_up(score, rows=3000, seed=0):
 
 
 def weekend(X):
-    return pd.to_datetime(X["day"]).dt.weekday > 4
+    return pd.to_datetime(X["day"]).dt.day_of_week > 4
 
 
 TRUTHS = {
@@ -72,7 +72,8 @@ def test_a_pair_holds_nothing_of_either_columns_own_effect(paired):
     codes = model.encoder.encode(model.table(X)).parts[-1].codes[:, 0]
     effect = pd.DataFrame(model.weights[span][codes])
     for places in np.unravel_index(codes, cells.shapes[0]):
-        assert_allclose(effect.groupby(places).mean(), 0, atol=1e-4)
+        by_chance = len(set(places)) / len(X) * (effect**2).mean(axis=None)
+        assert (effect.groupby(places).transform("mean") ** 2).mean(axis=None) < 3 * by_chance
 
 
 def test_a_pair_is_one_reason_and_reasons_add_up(paired):
@@ -269,3 +270,24 @@ def test_every_hour_of_the_day_can_be_in_a_pair():
     X = pd.DataFrame({"at": times, "a": random.random(600)})
     y = (times.hour > 11) ^ (X["a"] > 0.5)
     assert Classifier().fit(X, y).score(X, y) > 0.96
+
+
+def test_a_pair_puts_no_saw_teeth_into_its_columns_curves():
+    X, y, _ = made_up(lambda X: 2 * np.sign(X["a"]) * X["b"])
+    model = Classifier().fit(X[["a", "b"]], y)
+    for column in obverse.explain(model).columns:
+        assert np.abs(np.diff(column.contributions["1"])).max() < 0.2
+
+
+def test_a_pair_too_large_for_the_budget_does_not_shut_out_the_steps():
+    X, y, _ = made_up(lambda X: 3 * X["a"] * X["b"] + np.sin(2 * X["noise"].fillna(0)) / 2)
+    model = Classifier(interactions=[("a", "b")]).fit(X[["a", "b", "noise"]], y).model_
+    small = prune(model, 5500)
+    assert not pairs_of(small)
+    assert np.ptp(small.predict_proba(X.assign(a=0, b=0)[X["noise"].abs() < 2])[:, 1]) > 0.1
+
+
+@pytest.mark.parametrize("weights", [[90.5, 10, 10, 90], np.array([0.57, 0.07, 0.07, 0.57]) * 100])
+def test_a_table_of_counts_need_not_be_whole(weights):
+    model = Classifier().fit({"plan": list("aabb")}, [1, 0, 1, 0], weights)
+    assert_allclose(model.predict_proba({"plan": list("ab")})[:, 1], [0.9, 0.1], atol=0.04)

@@ -85,6 +85,7 @@ def _check_classes(model: Model) -> None:
     require(rows.min() >= 0 and 0 < rows.sum() < np.inf, "its classes have no rows")
     if several := model.schema.label_format:
         require(several.form in FORMS, "its labels have an unknown form")
+        require(not model.record.unlabelled_weight, "it has several labels and unlabelled rows")
     require(0 <= model.record.inverse_temperature < np.inf, "its calibration is out of range")
     if (review := model.decision.review) is not None:
         require(0 < review.precision <= 1 and review.threshold >= 0, "its review is out of range")

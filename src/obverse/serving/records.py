@@ -32,6 +32,10 @@ def records_table(records: Records, schema: Schema, options: ReadOptions) -> Tab
     if not any(records):
         raise missing_columns(list(schema.names), [], source.name)
     [chunk] = Conversion(request, schema, LabelReader(schema, False), contents)
+    if len(keys := set().union(*records)) > min(map(len, records)):  # perhaps by a misspelling
+        for key in sorted(key for key in keys if request.recognises([key])):
+            lacking = sum(key not in record for record in records)
+            request.notices.count(f"Found {{}} without {key!r}, and took it as blank.", lacking)
     for message in request.notices:
         notice(message)
     return chunk.as_table()

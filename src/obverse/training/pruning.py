@@ -17,6 +17,7 @@ from obverse.training.settings import Settings
 from obverse.training.sizes import parse_size, spelled_size
 
 _PRECISION = 0.02  # how near the search comes to the most weights that would fit
+_FULL = 0.9  # the share of the room that is not worth adding to
 _NOTE_BYTES, _RANKING_BYTES, _SPARE_BYTES = 700, 500, 300
 
 
@@ -51,7 +52,6 @@ def prune(model: Model, budget: int, needed: int = 0, wanted: int = 0) -> Model:
         medians = np.median(model.parameters, axis=1, keepdims=True)
         model = replace(model, parameters=model.parameters - medians)
     saliency = _saliency(model)
-    ranked = np.sort(saliency[np.isfinite(saliency) & (saliency > 0)])[::-1]
     best = _keeping(model, np.isinf(saliency))
     if (least := file_size(best) + needed) > budget:
         raise SettingError(
@@ -59,6 +59,12 @@ def prune(model: Model, budget: int, needed: int = 0, wanted: int = 0) -> Model:
             "Allow more, or leave columns out."
         )
     room = budget - needed - min(wanted, (budget - least) // 4)  # the weights come first
+    return _filled(model, saliency, best, room)
+
+
+def _filled(model: Model, saliency: Floats, best: Model, room: int) -> Model:
+    """With the most salient weights that there is room for, beyond those of the `best` so far."""
+    ranked = np.sort(saliency[np.isfinite(saliency) & (saliency > 0)])[::-1]
     fits, too_many = 0, len(ranked) + 1
     while too_many - fits > max(1, _PRECISION * fits):
         count = max(fits + 1, int(np.sqrt(fits * too_many)))
@@ -67,7 +73,10 @@ def prune(model: Model, budget: int, needed: int = 0, wanted: int = 0) -> Model:
             fits, best = count, smaller
         else:
             too_many = count
-    return best
+    if too_many > len(ranked) or file_size(best) > _FULL * room:
+        return best
+    # A pair stays or goes as a whole, and one that is too large must not shut out all after it.
+    return _filled(model, np.where(saliency == ranked[too_many - 1], 0, saliency), best, room)
 
 
 def within_size(model: Model, settings: Settings) -> Model:

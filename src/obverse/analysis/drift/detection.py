@@ -21,7 +21,7 @@ from obverse.tables.table import CellNotices, Table
 
 _LEAST_PSI = 0.1  # the customary bound of a population that is stable
 _RISK = 0.005  # that chance alone puts some column over it
-_SOME_UNFAMILIAR = 0.1  # a share that is never remarkable
+_SOME_UNFAMILIAR, _MANY_UNFAMILIAR = 0.1, 0.5  # shares that are never remarkable, and always
 _FEW_ROWS = 50
 _SHOWN = 12
 _GUESSES = "Both are estimates. Only labels can tell whether either assumption is right."
@@ -96,7 +96,7 @@ def drift(model: Any, X: Any, *, offset: Any = None) -> Drift:
     """Whether rows without labels are still like those that the model was trained on.
 
     A column has drifted if its population stability index is over 0.1, by more than chance.
-    The rows have if any column has, or if a model with a precision finds too many unfamiliar.
+    The rows have if any column has, or if too many are unfamiliar.
     """
     model = as_model(model)
     table = model.table(X, offset)
@@ -142,7 +142,7 @@ def _most_unfamiliar(model: Model) -> float:
     """Twice the usual odds. Only a model with a precision has measured those."""
     familiarity = model.decision.familiarity
     if familiarity is None or not familiarity.threshold:
-        return 1.0
+        return _MANY_UNFAMILIAR
     return max(_SOME_UNFAMILIAR, 2 * familiarity.usual / (1 + familiarity.usual))
 
 

@@ -65,17 +65,19 @@ def describe_fit(model: Model, free: int | None) -> Fit:
     kind = "maximum likelihood" if unpenalised else "penalised"
     kind = "Firth" if model.settings["firth"] else kind
     withheld = why_withheld(model)
-    deviance = None if optimum is None or model.record.pruned else optimum.deviance
+    is_calibrated = model.record.calibrated_prior is not None
+    deviance = None if optimum is None or model.record.pruned or is_calibrated else optimum.deviance
     rows = float(model.record.given_rows.sum())
     exact = kind == "maximum likelihood" and not withheld
     inference = inference_of(model)
     intervals = "Wald" if inference.profile is None else "profile"
     intervals = "Laplace posterior" if kind == "penalised" else intervals
     null_deviance = float(-2 * class_rows @ np.log(model.record.class_shares))
+    has_C = kind == "penalised" and len(finite) and not is_calibrated
     return Fit(
         kind=kind,
         rows=rows,
-        C=float(finite.max()) if kind == "penalised" and len(finite) else None,
+        C=float(finite.max()) if has_C else None,
         intervals=None if withheld else intervals,
         caveat=withheld or " ".join(_cautions(model)),
         deviance=deviance,
@@ -89,6 +91,8 @@ def describe_fit(model: Model, free: int | None) -> Fit:
 
 def _cautions(model: Model) -> Iterator[str]:
     rows, inference = model.record.class_rows, inference_of(model)
+    if model.record.calibrated_prior is not None:
+        yield "Calibration has since rescaled it: read odds ratios from the model as trained."
     if model.settings["firth"] and inference.profile is None:
         yield (
             "Wald's may mislead where a term nearly separates the classes. "

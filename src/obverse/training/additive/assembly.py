@@ -25,8 +25,12 @@ def assembled(
     weights: Floats,
     errors: list[Floats] | None,
     monotone: Mapping[str, int],
+    rows: int,
 ) -> tuple[Encoder, Floats]:
-    """One model that gives the scores of both. `errors` are those of each column's table."""
+    """One model that gives the scores of both.
+
+    `errors` are those of each column's table, and `rows` gave the cells their shares.
+    """
     parameters = parameters.copy()
     values, shares = cells.by_table(weights.copy()), cells.by_table(cells.shares)
     count = sum(len(own) == 1 for own in cells.tables)
@@ -34,9 +38,9 @@ def assembled(
     place_of = {axis.column.title(0): at for at, axis in enumerate(columns)}
     for table, pair, joint in list(zip(cells.tables, values, shares, strict=True))[count:]:
         sides = [cells.axes[axis] for axis in table]
-        joint = joint + _EMPTY
-        if any(axis.column.name(0) in monotone for axis in sides):
-            joint = np.outer(joint.sum(axis=1), joint.sum(axis=0))  # whose margins stay monotone
+        # Only if the sides count as independent do their margins stay monotone.
+        is_monotone = any(axis.column.name(0) in monotone for axis in sides)
+        joint = _shrunk(joint + _EMPTY, 0 if is_monotone else rows)
         for side, moved in zip(sides, _purify(pair, joint), strict=True):
             at = place_of[side.column.title(0)]
             values[at] += moved[columns[at].within(side)]
@@ -67,9 +71,22 @@ def assembled(
     return encoder, np.vstack([parameters[:-1], *(own for _, own in derived), parameters[-1]])
 
 
+def _shrunk(joint: Floats, rows: int) -> Floats:
+    """Towards independence, by as much of χ² as chance explains (James and Stein).
+
+    A cell has few rows, and the noise in their number would put saw teeth into both sides' curves.
+    """
+    margins = joint.sum(axis=1), joint.sum(axis=0)
+    independent = np.outer(*margins)
+    freedom = np.prod([np.count_nonzero(one * rows > 0.01) - 1 for one in margins])
+    chi_square = rows * ((joint - independent) ** 2 / independent).sum()
+    kept = 1 - freedom / chi_square if chi_square > freedom else 0
+    return independent + kept * (joint - independent)
+
+
 def _purify(pair: Floats, shares: Floats) -> tuple[Floats, Floats]:
     """Take each side's own effect out of a pair, in place, until every row and column of it has a
-    mean of zero over the training rows (Lengerich and others 2020). Returns what was taken.
+    mean of zero under these shares (Lengerich and others 2020). Returns what was taken.
     """
     weights = shares[..., None]
     moved = np.zeros_like(pair[:, :1]), np.zeros_like(pair[:1])

@@ -174,7 +174,10 @@ def fit_blend(data: Dataset, families: Families, settings: BlendSettings, tuning
         if not data.link.is_multilabel:  # whose errors differ as much as the labels' shares do
             errors = members.additive.errors(data.class_rows.sum())
         straight, weights = np.delete(parameters, own, axis=0), parameters[own]
-        encoder, parameters = assembled(encoder, straight, cells, weights, errors, members.monotone)
+        rows = len(members.additive.rows.labels)
+        encoder, parameters = assembled(
+            encoder, straight, cells, weights, errors, members.monotone, rows
+        )
     elif settings.named_pairs:
         notice("The named pairs did not help on held-out rows, so the model has none.")
     if parameters.size > _LARGE and not members.monotone:

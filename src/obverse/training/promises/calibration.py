@@ -21,6 +21,7 @@ from obverse.training.records import with_record
 from obverse.training.settings import Settings
 
 _FOLDS = 4
+_BY_CHANCE = 1e-6  # less likely than this, rows of one class are no random sample
 _UNFAMILIAR = (0.01, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7)  # the shares of rows that are tried
 
 
@@ -107,6 +108,12 @@ def _labels(model: Model, table: Table, y: Any) -> Indices:
         raise DataError(
             f"None of the labels ({strangers}) is a class of the model "
             f"({listed(model.class_names)}). Check the column of labels."
+        )
+    first, *others = np.unique(places[places >= 0])
+    if not others and model.class_prior[first] ** np.sum(places[codes] >= 0) < _BY_CHANCE:
+        raise DataError(
+            f"Of the model's classes these rows have only {model.class_names[first]!r}, so "
+            "it would learn to answer that. Give a random sample of the live rows."
         )
     if strangers:
         notice(f"The model has no class {strangers}, so any answer to such a row counts as wrong.")

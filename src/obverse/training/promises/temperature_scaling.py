@@ -61,6 +61,9 @@ class TemperatureScaling:
             to_single_precision(parameters)  # or the file would double in size
         optimum = model.record.optimum and _scaled(model.record.optimum, self.slope)
         model = replace(model, parameters=parameters)
+        if model.method == "nb":  # whose updates start again from the counts
+            factor = self.slope * model.record.inverse_temperature
+            model = with_record(model, inverse_temperature=factor)
         return with_record(model, optimum=optimum, calibrated_prior=self.prior)
 
 
