@@ -181,7 +181,8 @@ def test_methods_are_shown_side_by_side_only_on_the_same_splits(repeats):
     beside = found.with_blend or found
     assert [curve.repeats for curve in beside.alike] == [min(repeats, 5)] * 3
     assert {curve.repeats for curve in found.alike} == {repeats}
-    assert "commonest class has an error of 25.0%" in str(found)
+    tested = np.concatenate([one.held_out for one in splits(y.astype(np.int32), repeats, 0)])
+    assert f"commonest class has an error of {y[tested].mean():.1%}" in str(found)
 
 
 def test_the_same_seed_gives_the_same_curves_with_the_blend_among_them():

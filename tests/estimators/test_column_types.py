@@ -90,3 +90,15 @@ def test_amounts_that_pandas_left_as_strings_get_a_notice_and_codes_do_not(recwa
     assert not recwarn
     with pytest.warns(ObverseWarning, match="'total' holds numbers as strings"):
         NaiveBayes().fit(X.assign(total=[" ", *(f"{z:.1f}" for z in Z[1:])]), Y)
+
+
+@pytest.mark.parametrize("y", [pd.Series(pd.cut(Z, 2)), pl.Series((Z > 0) * 1).cast(pl.Int128)])
+def test_labels_that_fit_takes_can_be_scored(y):
+    assert LogisticRegression().fit(Z[:, None], y).score(Z[:, None], y) > 0.9
+
+
+def test_numbers_that_arrow_lacks_are_not_taken_for_words():
+    assert NaiveBayes().fit({"z": Z.astype(np.longdouble)}, Y).score({"z": Z}, Y) > 0.9
+    for column in (Z * 1j, pa.array([(1, 2, 0)] * 200, pa.month_day_nano_interval())):
+        with pytest.raises(ObverseError, match="'z' holds"):
+            NaiveBayes().fit({"z": column}, Y)

@@ -166,7 +166,8 @@ def test_a_writer_that_waits_gets_a_reply_to_any_line(
     ("content", "options", "kept"),
     [
         (",\n1,charged\n2,parcel\n", ["--no-header", "--delimiter", ","], ["", "1", "2"]),
-        ("id,message\n1,charged\n2,parcel\n3,total\n", [], ["1", "2", "3"]),
+        ("May,\n,\n1,charged\n2,parcel\n", ["--no-header", "--delimiter", ","], ["1", "2"]),
+        ('{"id": 1, "message": "a", "replies": [{"message": "b"}, {"message": "c"}]}', [], ["1"]),
         ("id,message\nA,[photo]\n2,late\n3,fee\n4,card\n", ["--skip", 0], ["A", "2", "3", "4"]),
         ('{"message": "OK", "data": [{"id": 1, "message": "a"}, {"id": 2}]}', [], ["1", "2"]),
         ('{"tags": [{"a": 1}, {"a": 2}], "data": [{"id": 7, "message": "a"}]}', [], ["7"]),
@@ -185,3 +186,13 @@ def test_a_rule_below_the_header_goes_with_a_notice(cli):
     NaiveBayes().fit({"message": ["charged twice", "parcel late"]}, [0, 1]).model_.save("model.obv")
     Path("new.csv").write_text("message\n----\ncharged\n")
     assert "1 row of dashes" in cli("predict", "model.obv", "new.csv").err
+
+
+def test_json_lines_that_are_not_one_record_get_one_answer_each(cli):
+    NaiveBayes().fit({"x": [0.5, 1, 3, 4]}, [0, 0, 1, 1]).model_.save("model.obv")
+    lines = ['{"x": 1}', "[]", '{"x": 1}{"x": 2}', '[{"x": 1}, {"x": 2}]', '{"x": {"is": 4}}']
+    Path("new.jsonl").write_text("\n".join([*lines, '{"x": [4]}', '{"x": 4}']))
+    run = cli("predict", "model.obv", "new.jsonl", "--format", "jsonl", "--keep-going")
+    answers = list(csv.DictReader(io.StringIO(run.out)))
+    assert [bool(one["error"]) for one in answers] == [False, True, True, True, False, False, False]
+    assert "unreadable" in run.err and answers[-1]["prediction"] == "1"

@@ -339,8 +339,10 @@ def test_csv_spectrum_gives_its_expected_json():
         assert columns == {name: [row[name] or None for row in expected] for name in expected[0]}
 
 
-def test_a_header_is_repeated_in_any_case(tmp_path):
-    assert for_training(save(tmp_path, "x,label\np,a\nX,Label\nq,b\n")).labels == ["a", "b"]
+@pytest.mark.parametrize("first", ["(direct),(none),maybe", "where is it?,,maybe"])
+def test_a_first_row_of_rare_levels_is_a_row(tmp_path, first):
+    text = f"source,medium,label\n{first}\n" + "google,cpc,no\nbing,organic,yes\n" * 8
+    assert len(for_training(save(tmp_path, text)).labels) == 17
 
 
 @pytest.mark.parametrize("codes", ["", "{Q1},{Q2},{Q3}\n"])
@@ -355,6 +357,9 @@ def test_a_folder_of_parts_is_one_table(tmp_path):
     for plan in ("free", "pro"):
         save(tmp_path, "x,label\n1.5,a\n2.5,b\n", f"rows/plan={plan}/data_0.csv")
     assert for_training(tmp_path / "rows").columns["plan"] == ["free", "free", "pro", "pro"]
+    for name in ("a/1.txt", "b/2.txt", "data_0.csv"):
+        save(tmp_path, "some words", f"documents/{name}")
+    assert for_training(tmp_path / "documents").labels == ["a", "b"]
 
 
 def test_times_with_and_without_a_zone_get_a_notice(tmp_path):

@@ -348,3 +348,12 @@ def test_a_product_that_would_overflow_is_refused_by_its_row():
     X, y = made_up(400)
     with pytest.raises(ObverseError, match=r"Row 0.*too large"):
         exact().fit(X, y).predict(X.assign(age=1e100, dose=1e100))
+
+
+def test_effects_that_leave_out_a_pair_say_so(mixed, tmp_path):
+    X, y = mixed()
+    for pairs in ([], [("size", "plan")]):
+        model = LogisticRegression(interactions=pairs).fit(X.drop(columns="note"), y)
+        obverse.report(model, X, y, tmp_path / "page.html")
+        for said in (str(obverse.explain(model)), (tmp_path / "page.html").read_text("utf-8")):
+            assert ("are averages" in said) == bool(pairs)

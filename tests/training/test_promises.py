@@ -331,3 +331,15 @@ def test_a_calibrated_fit_is_not_shown_as_the_optimum():
     )
     assert "Deviance" in before and "rescaled" not in before
     assert "Deviance" not in after and "rescaled" in after
+
+
+def test_live_rows_added_to_a_calibrated_model_do_not_move_its_shares_twice():
+    def rows(count, share):
+        random = np.random.default_rng(count)
+        y = np.where(random.random(count) < share, "bad", "good")
+        return random.normal(size=(count, 1)) + (y == "bad")[:, None], y
+
+    calibrated = obverse.calibrate(NaiveBayes().fit(*rows(1000, 0.5)), *rows(2000, 0.1))
+    X, y = rows(20_000, 0.1)
+    expected = obverse.update(calibrated, add=(X, y)).predict_proba(X)[:, 0].mean()
+    assert expected == pytest.approx(np.mean(y == "bad"), abs=0.02)

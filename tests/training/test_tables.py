@@ -291,3 +291,10 @@ def test_a_pair_too_large_for_the_budget_does_not_shut_out_the_steps():
 def test_a_table_of_counts_need_not_be_whole(weights):
     model = Classifier().fit({"plan": list("aabb")}, [1, 0, 1, 0], weights)
     assert_allclose(model.predict_proba({"plan": list("ab")})[:, 1], [0.9, 0.1], atol=0.04)
+
+
+def test_a_surveys_weights_do_not_make_noise_look_like_signal():
+    random = np.random.default_rng(0)
+    X = pd.DataFrame(random.choice(list("abc"), (90, 4)))
+    model = Classifier().fit(X, random.integers(2, size=90), random.uniform(20, 300, 90)).model_
+    assert model.record.held_out[-1].auc < 0.7

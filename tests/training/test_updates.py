@@ -311,8 +311,10 @@ def test_a_class_is_found_in_another_spelling(mixed):
     ours, theirs = (np.where(y == y[0], name, "high") for name in ("very_low", "Very Low"))
     first, expected = bayes().fit(X[:60], ours[:60]), bayes().fit(X, ours)
     assert_same(merge([first, bayes().fit(X[60:], theirs[60:])]), expected, X)
-    assert_same(update(first, add=(X[60:], np.append(ours[60:90], theirs[90:]))), expected, X)
-    both = update(LogisticRegression().fit(X, ours), add=(X, np.append(ours[:60], theirs[60:])))
+    assert_same(update(first, add=(X[60:], theirs[60:])), expected, X)
+    assert len(update(first, add=(X, np.append(ours[:60], theirs[60:]))).classes_) == 3
+    shouted = np.append(ours[:60], np.char.upper(ours[60:]))
+    both = update(LogisticRegression().fit(X, ours), add=(X, shouted))
     assert both.record.class_rows.tolist() == [120, 120]
 
 

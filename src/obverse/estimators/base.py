@@ -19,7 +19,7 @@ from obverse.errors import DataError
 from obverse.estimators.lazy import answers_and_labels, predict_lazily
 from obverse.families.choice import FamilyChoice
 from obverse.model.model import Model
-from obverse.tables.foreign import check_order, index_of, unmasked
+from obverse.tables.foreign import check_order, index_of, narrowed, ranges_as_strings, unmasked
 from obverse.tables.frame import Frame
 from obverse.tables.inputs import as_table, is_dask, is_plain_array
 from obverse.tables.label_sets import label_format
@@ -129,7 +129,8 @@ class Estimator(ClassifierMixin, BaseEstimator):
             check_order(index_of(X), y, "y")
             check_order(index_of(X), sample_weight, "sample_weight")
             answers = self.predict(X, offset=offset)
-        return float(accuracy_score(unmasked(y), answers, sample_weight=unmasked(sample_weight)))
+        y = ranges_as_strings(np.asarray(unmasked(narrowed(y))))
+        return float(accuracy_score(y, answers, sample_weight=unmasked(sample_weight)))
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model to one file, which `obverse.load` and the commands read."""

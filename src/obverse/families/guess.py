@@ -73,7 +73,7 @@ def spellings_of_one_level(table: Table, column: Columns) -> list[list[str]]:
 
 
 def row_numbers(table: Table, columns: Columns) -> Columns:
-    """The columns that count the rows, in any order if few were left out since."""
+    """The columns that count the rows, with gaps if in order, and else with only a few."""
     if table.rows < _FEWEST_FOR_AN_ID:
         return columns.take(np.arange(0))
     ends = table.row_numbers[0], table.row_numbers[-1]
@@ -81,7 +81,7 @@ def row_numbers(table: Table, columns: Columns) -> Columns:
     for rows in (64, _JUDGED_ROWS):  # the first few rows rule out most columns
         given = np.asarray(table.take(slice(0, rows)).numbers(columns))
         values = np.sort(given, axis=0)
-        is_near = (values[-1] < values[0] + most) | (values == given).all(axis=0)
+        is_near = values[-1] < values[0] + most * np.where((values == given).all(axis=0), 10, 1)
         counts = (values == values.round()).all(axis=0) & (values[1:] > values[:-1]).all(axis=0)
         columns = columns.take(np.flatnonzero(counts & is_near))
     return columns

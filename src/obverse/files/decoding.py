@@ -8,6 +8,7 @@ from obverse.errors import DataError
 from obverse.tables import limits
 
 _ASCII = bytes(range(128))
+_CERTAIN = ("utf-8", "utf-8-sig", "utf-16", "utf-32")  # the last three have a byte order mark
 _LONG_BLOCK = 1 << 20  # bytes without an LF, after which an earlier one was only within a cell
 
 
@@ -32,7 +33,7 @@ def as_utf8(
     codec = encoding or detect_encoding(first)
     if codec is None or codec == "ascii":  # chardet names nothing for ASCII with control codes
         codec = encoding or "utf-8"
-    if not (encoding or codec.startswith("utf")):
+    if not encoding and codec not in _CERTAIN:
         notify(f"Read the text as {codec}; --encoding names another.")
     for text in codecs.iterdecode(chain([first], rest), codec, errors="replace"):
         if "\ufffd" in text:

@@ -36,7 +36,7 @@ _COMPRESSIONS = {
 }
 _PACKED_SUFFIXES = (".gz", ".gzip", ".zst", ".zstd", ".bz2", ".xz", ".zip")
 _NEEDS_SEEKING = re.compile(b"|".join([*_COMPRESSIONS.values(), rb"PAR1", rb"\xd0\xcf\x11\xe0"]))
-_PART_NAME = re.compile(r".*\.parquet|(part[-._]|data_)[0-9].*\.(csv|tsv|jsonl?)(\.\w+)?")
+_TEXT_PART = re.compile(r"(part[-._]|data_)[0-9].*\.(csv|tsv|jsonl?)(\.gz|\.zst)?")
 _USUAL_RATIO = 5  # of text to its compressed size
 _PIPE_PAUSE = 0.005  # seconds that a writer who filled the pipe gets to fill it again
 _PATIENCE = 0.25  # seconds of silence after which a writer is taken to wait for an answer
@@ -211,15 +211,18 @@ def find_sources(paths: Sequence[str | Path], chunk_bytes: int) -> list[Source]:
 def _table_parts(folder: Path) -> list[Path]:
     """The files of a table that an engine wrote. It starts the names of its own notes with _."""
     entries = [path for path in sorted(folder.glob("[!_]*")) if not is_clutter(path.name)]
-    nested = (_table_parts(path) for path in entries if "=" in path.name and path.is_dir())
-    return [*filter(_is_part, entries), *(part for parts in nested for part in parts)]
+    partitions = [path for path in entries if "=" in path.name and path.is_dir()]
+    files = sorted(set(entries) - set(partitions))
+    if not all(_TEXT_PART.fullmatch(path.name) for path in files):
+        files = list(filter(_is_parquet, files))
+    return files + [part for path in partitions for part in _table_parts(path)]
 
 
-def _is_part(path: Path) -> bool:
+def _is_parquet(path: Path) -> bool:
     if not path.is_file():
         return False
     with path.open("rb") as file:
-        return bool(_PART_NAME.fullmatch(path.name)) or file.read(5) == b"PAR1\x15"
+        return path.suffix == ".parquet" or file.read(5) == b"PAR1\x15"
 
 
 def _expand(typed: str) -> Sequence[str | Path]:
@@ -233,7 +236,7 @@ def _expand(typed: str) -> Sequence[str | Path]:
     matches = sorted(glob.glob(str(path), recursive=True))  # noqa: PTH207  it may be absolute
     found = [part for match in map(Path, matches) for part in _table_parts(match) or [match]]
     tables = {
-        up for part in found if part.name[:1] != "_" and _is_part(part) for up in part.parents
+        up for part in found if part.name[:1] != "_" and _is_parquet(part) for up in part.parents
     }
     if found := [
         part

@@ -104,6 +104,7 @@ def _check_features(model: Model) -> None:
     for feature in model.encoder.features:
         require(_lie_within(feature.columns, model.schema), "a column is not in its schema")
         feature.check()
+    list(model.encoder.products())  # which finds each one's sides among the terms
 
 
 def _same(ours: Columns, theirs: Columns) -> bool:

@@ -92,6 +92,7 @@ def _of_any_model(model: Model, rows: KnownRows) -> dict[str, Any]:
         "effects": effects,
         "panels": panels(effects, positive),
         "pair_effects": pairs,
+        "has_products": any(model.encoder.products()),
         "heat_maps": heat_maps(pairs, positive),
         "marks": sorted(marks, key=lambda one: -one.share) if several else marks,
     }

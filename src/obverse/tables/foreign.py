@@ -32,6 +32,13 @@ def narrowed(values: Any) -> Any:
     return whole if whole.null_count() == values.null_count() else values.cast(float)
 
 
+def ranges_as_strings(labels: Any) -> Any:
+    """pandas.cut gives intervals, which nothing else can compare."""
+    if len(labels) and type(labels[0]).__name__ in ("Interval", "Period"):
+        return np.array([None if is_missing(one) else str(one) for one in labels], object)
+    return labels
+
+
 def index_of(values: Any) -> Any:
     """pandas's labels for the rows, or None. A dict of columns has those of its first."""
     if isinstance(values, dict):

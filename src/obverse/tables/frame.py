@@ -50,6 +50,8 @@ class Frame(Table):
             )
         arrays = [_whole(self.cells.column(place)) for place in places]
         for array, name in zip(arrays, columns, strict=True):
+            if pa.types.is_interval(array.type):
+                raise DataError(f"{name!r} holds months and days. Make it a number, or ignore it.")
             if pa.types.is_nested(array.type):
                 raise DataError(
                     f"{name!r} holds lists or records. Spread it over columns, or ignore it."

@@ -173,6 +173,10 @@ def _arrow_array(values: Any, name: str) -> pa.Array | pa.ChunkedArray:
         values = values.astype("category").cat.rename_categories(str)
     elif held == "SparseDtype":
         values = np.asarray(values)
+    elif getattr(dtype, "kind", "") == "c":
+        raise DataError(f"{name!r} holds complex numbers. Give its real and imaginary parts.")
+    elif getattr(dtype, "char", "") == "g":  # long doubles, which Arrow lacks
+        values = values.astype(np.float64)
     try:
         array = pa.array(values, from_pandas=True)
         if array.nbytes > 4 * PIECE_BYTES:  # the pool would keep the buffers that it outgrew

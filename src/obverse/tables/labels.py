@@ -1,5 +1,6 @@
 """Rows with their labels and weights."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -16,7 +17,7 @@ from obverse.errors import DataError, SettingError, counted, listed, notice, sug
 from obverse.kernel import kernel
 from obverse.links.choice import link_for
 from obverse.links.link import Link
-from obverse.tables.foreign import check_order, narrowed, unmasked
+from obverse.tables.foreign import check_order, narrowed, ranges_as_strings, unmasked
 from obverse.tables.frame import distinct_values
 from obverse.tables.label_sets import label_format, listed_labels, matrix_flags
 from obverse.tables.metadata import RowMetadata
@@ -186,9 +187,7 @@ def code_labels(y: Any, table: Table) -> tuple[Classes, Codes]:
     if (strings := _arrow_strings(y)) is not None and len(strings) == table.rows:
         check_order(table.index, y, "y")
         return _sorted_classes(*distinct_values(strings), np.dtype(object), table)
-    labels = one_per_row(y, "y", table)
-    if len(labels) and type(labels[0]).__name__ in ("Interval", "Period"):  # as from pandas.cut
-        labels = np.array([spelled(label) for label in labels], object)
+    labels = ranges_as_strings(one_per_row(y, "y", table))
     if labels.dtype.kind in "iu" and len(labels) and 0 <= labels.min() <= labels.max() < 1 << 16:
         small = labels.astype(np.intp, copy=False)  # counting is many times faster than sorting
         present = np.bincount(small) > 0
@@ -307,16 +306,20 @@ def one_per_row(values: Any, name: str, table: Table) -> Any:
 
 def find_classes(labels: Iterable[Any], classes: Iterable[Any]) -> Codes:
     """Each label's place among the classes, or -1. A file's "1" finds the class 1."""
-    exact = {spelled(label): place for place, label in enumerate(classes)}
-    wanted = [spelled(label) for label in labels]
-    loose = dict[str, int]()
-    for name, place in () if all(name in exact for name in wanted) else exact.items():
-        key = label_key(name)
-        loose[key] = -1 if key in loose else place
+    names = [spelled(label) for label in classes]
+    loose = {name.strip().casefold(): place for place, name in enumerate(names)}
     for flags, digits in permutations([("false", "true"), ("0", "1")]):
         if loose.keys() == set(flags):
             loose |= {digit: loose[flag] for flag, digit in zip(flags, digits, strict=True)}
-    places = [exact[name] if name in exact else loose.get(label_key(name), -1) for name in wanted]
+    exact = {name: place for place, name in enumerate(names)}
+    wanted = [spelled(label) for label in labels]
+    places = [exact.get(name, loose.get(name.strip().casefold(), -1)) for name in wanted]
+    if -1 in places:  # then as a file would, unless these labels themselves tell the two apart
+        keys = [label_key(name) for name in names]
+        counts, taken = Counter(keys), set(places)
+        free = {key: at for at, key in enumerate(keys) if counts[key] == 1 and at not in taken}
+        found = zip(places, wanted, strict=True)
+        places = [free.get(label_key(name), -1) if at < 0 else at for at, name in found]
     return np.array(places, np.int32)
 
 

@@ -76,7 +76,8 @@ def _filled(model: Model, saliency: Floats, best: Model, room: int) -> Model:
     if too_many > len(ranked) or file_size(best) > _FULL * room:
         return best
     # A pair stays or goes as a whole, and one that is too large must not shut out all after it.
-    return _filled(model, np.where(saliency == ranked[too_many - 1], 0, saliency), best, room)
+    rest = np.where(saliency == ranked[too_many - 1], 0, saliency)
+    return max(best, _filled(model, rest, best, room), key=file_size)
 
 
 def within_size(model: Model, settings: Settings) -> Model:

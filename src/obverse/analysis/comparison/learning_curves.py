@@ -162,7 +162,8 @@ def learning_curves(
     lead = tuple(map(trials.estimate, trials.errors[1] - trials.errors[0]))
     curves = trials.curves()
     gains = {curve.method: curve.last_gain for curve in curves if curve.last_gain}
-    shares = np.unique(rows.labels, return_counts=True)[1] / len(rows.labels)
+    shares, tested = np.bincount(rows.labels) / len(rows.labels), rows.labels[trials.rows]
+    error, loss = np.mean(tested != shares.argmax()), -np.log(shares[tested]).mean()
     return Comparison(
         sizes=tuple(sizes),
         curves=tuple(curves),
@@ -170,7 +171,7 @@ def learning_curves(
         crossing=crossing(sizes, lead),
         verdict=who_leads(sizes, lead),
         more_data=more_data(sizes, gains),
-        baseline={"error": float(1 - shares.max()), "log_loss": float(-shares @ np.log(shares))},
+        baseline={"error": float(error), "log_loss": float(loss)},  # on the methods' rows
     )
 
 

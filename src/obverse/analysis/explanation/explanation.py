@@ -17,7 +17,7 @@ from obverse.analysis.formatting import METHOD_NAMES, per, signed, with_unit
 from obverse.analysis.inference.coefficients import CoefficientTable, coefficient_table
 from obverse.analysis.result import Grid, Result, Section
 from obverse.arrays import Flags, Floats
-from obverse.errors import DataError, SettingError, counted
+from obverse.errors import DataError, SettingError, counted, listed
 from obverse.features.typical import round_step
 from obverse.metrics import Z_95
 from obverse.model.model import Model, as_model
@@ -108,6 +108,11 @@ class ModelExplanation(Result):
         meaning += "." if self.method == "nb" else ", with the others held fixed."
         if (table := self.coefficients) and table.redundant and table.fit.kind != "penalised":
             meaning += " A redundant term's effect goes to those that it follows from."
+        if table and table.conditions:
+            meaning += (
+                f" The effects of {listed(table.conditions)} are averages, which leave out their "
+                "pairs: see the terms with × below."
+            )
         hidden = len(self.columns) > len(shown)
         return [grid, meaning + f" These are the top {len(shown)}." * hidden]
 

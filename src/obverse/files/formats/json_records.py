@@ -13,7 +13,9 @@ from obverse.tables import limits
 
 # What may stand between records: spaces, commas, comment lines and a pasted code fence.
 BETWEEN = re.compile(r"(?:[\s,\ufeff\x1e]++|(?://|#|```)[^\r\n]*+(?:[\r\n]|\Z))*+")
+_MORE = re.compile(r"[ \t,]*[^\s,]")
 _DECODER = json.JSONDecoder(strict=False)
+_ENVELOPES = ("data", "items", "records", "results", "rows")  # what a list of records is called
 _LONGEST_TOKEN = 12  # an error this near the end of a block may be a cut through -Infinity
 
 
@@ -41,6 +43,7 @@ def _values(request: Request) -> Iterator[list[Any]]:
     """The values that each block completes, whether or not brackets enclose them."""
     text, lines, in_array = "", request.options.skip or 0, False
     is_within_line = False  # whether `text` starts after something else on its line
+    one_a_line = request.options.keep_going and request.options.format == "jsonl"
     for block in chain(request.text(), [None]):
         text += (block or b"").decode()
         values, position, every_line = list[Any](), 0, request.answers_blank_lines()
@@ -51,11 +54,14 @@ def _values(request: Request) -> Iterator[list[Any]]:
             if position == len(text):
                 position = max(gap.start(), text.rfind("\n") + 1)  # a comment may be cut
                 break
-            if text[position] == "[]"[in_array]:
+            if text[position] == "[]"[in_array] and not one_a_line:
                 position, in_array, is_within_line = position + 1, not in_array, True
                 continue
             try:
-                value, position = _DECODER.raw_decode(text, position)
+                value, end = _DECODER.raw_decode(text, position)
+                if one_a_line and _MORE.match(text, end):
+                    raise json.JSONDecodeError("More follows on the line", text, end)
+                position = end
             except (ValueError, RecursionError) as error:
                 # An object that is spread over lines starts with its brace alone.
                 is_line = not in_array and text[position : position + 2].strip() != "{"
@@ -119,7 +125,8 @@ def _unwrapped(value: Any, request: Request) -> list[Any]:
     known = {key: request.recognises(dict(_dotted(inner[0]))) for key, inner in tables.items()}
     key = max(tables, key=lambda key: (known[key], len(tables[key])))
     # An envelope may have a "message" or a "status" of its own, but a filter's line is one record.
-    if request.recognises(fields) > known[key] * (not request.source.live):
+    is_envelope = key.rpartition(".")[2] in _ENVELOPES and not request.source.live
+    if request.recognises(fields) > known[key] * is_envelope:
         return [value]
     request.notices.add(f"Read the records under {key!r}.")
     return tables[key]

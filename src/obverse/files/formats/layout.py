@@ -26,7 +26,7 @@ _MORE_HEADERS = 3  # the most rows of units, questions or codes below the names
 _VOTING_COLUMNS = 200
 _LONGEST_NAME = 60  # of a column, when nothing else tells a header from data
 _RULE = re.compile(r"[-:+ ]{4,}")  # under the header, in Markdown and from databases
-_BRACKETED, _QUESTION = re.compile(r"[(\[{].*[)\]}]"), re.compile(r".+ .+\?")
+_QUESTION = re.compile(r".+ .+\?|\{.*\}")  # or its code, in a survey's further header rows
 _TOTAL = re.compile(
     r"(grand |sub)?(totals?|totale|sum|summe|gesamt|totaal|итого|合计|合計|总计) ?:?"
 )
@@ -56,8 +56,9 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
     body = [row for row in rows[top + 1 :] if filled(row)]
     if (header := request.options.header) is None:
         header = _is_header(rows[top], body, request)
-    while request.in_place and not header and top and len(rows[top - 1]) == len(rows[top]):
-        top -= 1  # a record with little or nothing in it is owed an answer too
+    if request.in_place and not header and not request.options.skip:
+        # A record with little or nothing in it is owed an answer too, unless a title is above it.
+        top = 0 if all(_fits(row, rows[top:]) for row in rows[:top]) else top
     if titles := sum(1 for row in rows[:top] if filled(row)):
         request.notices.add(f"Skipped {counted(titles, 'line')} above the table; --skip sets that.")
     if not header and request.options.header is None:
@@ -68,12 +69,14 @@ def find_layout(rows: Sequence[Row], request: Request) -> Layout:
         width = Counter(map(len, [rows[top], *body])).most_common(1)[0][0]
         return Layout([placeholder(n) for n in range(max(width, len(rows[top])))], None, top)
     below = [number for number in range(top + 1, len(rows)) if filled(rows[number])]
-    is_ruled = body and _RULE.fullmatch("".join(body[0])) and "--" in max(body[0], key=len)
-    if more := 0 if request.options.skip == 0 else 1 if is_ruled else _more_headers(body):
-        what = "dashes" if is_ruled else "units or descriptions"
+    if body and _RULE.fullmatch("".join(body[0])) and "--" in max(body[0], key=len):
+        more = 1  # in a single column, it may have been someone's text
+        request.notices.count("Left out {} of dashes below the header.", len(body[0]) == 1)
+    elif more := 0 if request.options.skip == 0 else _more_headers(body):
+        way_out = "" if top or request.options.skip else "; --skip 0 keeps every row"
         request.notices.add(
-            f"Left out {counted(more, 'row')} of {what} below the header, fitting no column; "
-            "--skip 0 keeps every row."
+            f"Left out {counted(more, 'row')} of units or descriptions below the header, "
+            f"fitting no column{way_out}."
         )
     start = (below[more - 1] if more else top) + 1
     return Layout(distinct_names(rows[top]), rows[top], start)
@@ -117,10 +120,14 @@ def _find_top(rows: Sequence[Row], request: Request) -> int:
 
 def _unless_data(rows: Sequence[Row], first: int, top: int) -> int:
     """A row with many blanks is no title if it is as long as the rest and they have no header."""
-    is_data = len(rows[first]) == len(rows[top]) and not _names_numbers(rows[top], rows[top + 1 :])
-    cells = zip(rows[first], _columns(rows[top:]), strict=False)
-    fits = all(not cell or _is_value(cell) or cell in column for cell, column in cells)
-    return first if is_data and fits else top
+    has_header = _names_numbers(rows[top], rows[top + 1 :])
+    return first if not has_header and _fits(rows[first], rows[top:]) else top
+
+
+def _fits(row: Row, table: Sequence[Row]) -> bool:
+    cells = zip(row, _columns(table), strict=False)
+    is_usual = all(not cell or _is_value(cell) or cell in column for cell, column in cells)
+    return is_usual and len(row) == len(table[0])
 
 
 def _is_value(cell: str) -> bool:
@@ -186,7 +193,7 @@ def _more_headers(body: Sequence[Row]) -> int:
 
 
 def _fits_no_column(row: Row, columns: Sequence[Sequence[str]]) -> bool:
-    above_values, above_levels, others = 0, 0, 0
+    above_values, above_levels, others, questions = 0, 0, 0, 0
     for cell, column in zip(map(str.strip, row), columns, strict=False):
         if cell and holds_values(column):
             if _is_value(cell) or (is_blank(cell) and cell != "-"):
@@ -194,12 +201,15 @@ def _fits_no_column(row: Row, columns: Sequence[Sequence[str]]) -> bool:
             above_values += 1
         elif cell in column:
             return False
-        elif cell and cell != "-":
-            others += not _BRACKETED.fullmatch(cell)
-            is_remark = bool(_BRACKETED.fullmatch(cell) or _QUESTION.fullmatch(cell))
-            above_levels += (1 + is_remark) * (0 < 3 * len(set(column)) <= len(column))
+        elif cell:
+            is_level = 0 < 3 * len(set(column)) <= len(column)
+            questions += is_level and bool(_QUESTION.fullmatch(cell))
+            if not re.fullmatch(r"-|[(\[{].*[)\]}]", cell):
+                others += 1
+                above_levels += is_level
     # One word among numbers may be a slip, and one or two new levels may be rare ones.
-    return (above_values > 0 and not others) or 2 * above_values + above_levels > 2
+    is_units = above_values > 0 and not others
+    return is_units or questions > 1 or 2 * above_values + above_levels > 2
 
 
 def data_rows(chunks: Iterable[RawChunk], layout: Layout, request: Request) -> Iterator[RawChunk]:
@@ -241,13 +251,12 @@ def _without_headers(chunk: RawChunk, layout: Layout, request: Request) -> RawCh
     """Files that were joined end to end repeat their header."""
     if layout.header is None or filled(layout.header) < 2 or chunk.pointed:
         return chunk
-    same = np.ones(chunk.size, dtype=bool)
+    same = pa.array(np.ones(chunk.size, dtype=bool))
     for name, cells in zip(layout.header, chunk.columns.values(), strict=False):
-        if name and same.any():  # lengths first, so that few cells are copied
-            same &= pc.binary_length(text := as_text(cells)).to_numpy(False) == len(name.encode())
-            same[same] = pc.equal(pc.utf8_lower(text.filter(same)), name.lower()).to_numpy(False)
-    request.notices.count("Left out {} repeating the header.", int(same.sum()))
-    return chunk.filter(pa.array(~same))
+        if name and same.true_count:
+            same = pc.and_(same, pc.equal(as_text(cells), name).fill_null(False))
+    request.notices.count("Left out {} repeating the header.", same.true_count)
+    return chunk.filter(pc.invert(same))
 
 
 def _without_footer(chunk: RawChunk, request: Request) -> RawChunk:
@@ -269,8 +278,7 @@ def _without_footer(chunk: RawChunk, request: Request) -> RawChunk:
             break  # a value like any other
         # A lone cell may be all that is known of a row to predict.
         is_note = not is_summary and request.labelled and number > 1 and word is row[0]
-        may_be_total = number > 2 or not request.in_place  # the ids 1, 2 and 3 add up too
-        if is_note or (may_be_total and _is_total(row, word, chunk, number)):
+        if is_note or _is_total(row, word, chunk, number):
             end = number
     request.notices.count("Left out {} of totals or notes below the table.", chunk.size - end)
     return chunk[:end]

@@ -39,7 +39,7 @@ def _fields(
         )
     for key in dict.fromkeys(chain.from_iterable(objects)):
         name, cells = f"{prefix}{key}", [one.get(key) for one in objects]
-        if {dict, list}.isdisjoint(map(type, cells)):
+        if {dict, list}.isdisjoint(map(type, cells)) or _is_one_value(name, request):
             yield name, cells
         elif request.is_above_target(name) and any(map(_objects_in, cells)):
             # What else is noted beside a label, such as who gave it, is nothing to learn from.
@@ -55,6 +55,12 @@ def _fields(
             if not any(inner) or rest.count(None) < len(rest):
                 yield name, rest
             yield from _fields(inner, f"{name}.", depth + 1, request)
+
+
+def _is_one_value(name: str, request: Request) -> bool:
+    """Whether the model has it as a column, where an object must not pass for a blank."""
+    names = request.schema.names if request.schema else ()
+    return name in names and not any(one.startswith(f"{name}.") for one in names)
 
 
 def _as_object(cell: Any) -> Mapping[Any, Any]:

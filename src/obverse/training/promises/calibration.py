@@ -65,7 +65,7 @@ def calibrate(
     was, now = (-one[known, labels[known]].mean() for one in (logs, corrected))
     notes = [
         f"{counted(table.rows, 'live row')}, {np.count_nonzero(~known):,} of them off-topic.",
-        f"Correcting the probabilities took log loss from {was:.3f} to {now:.3f}.",
+        f"On rows held out of it, the correction took log loss from {was:.3f} to {now:.3f}.",
     ]
     if aim is not None:
         familiarity = _unset_familiarity(model)

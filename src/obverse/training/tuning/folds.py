@@ -60,7 +60,8 @@ def _are_cells(rows: Labelled) -> bool:
     if table.rows > _MOST_CELLS or isinstance(table, SparseArray):
         return False
     records = table.cells.to_pylist() if isinstance(table, Frame) else table.cells.tolist()
-    return len(set(map(repr, records))) <= 0.75 * table.rows
+    cells = set(map(repr, zip(records, rows.labels.tolist(), strict=True)))
+    return len(cells) == table.rows and len(set(map(repr, records))) <= 0.75 * table.rows
 
 
 def make_folds(rows: Labelled, families: Families, seed: int | None) -> list[Fold]:

@@ -79,8 +79,11 @@ def rebuilt(model: Model, statistics: Statistics, classes: Classes) -> Model:
 
     new = fitted(statistics, classes)
     keeps_shift = old.calibrated_prior is not None and np.array_equal(classes, model.classes_)
-    if keeps_shift and model.statistics is not None:  # what `calibrate` added to each class
-        new.parameters[-1] += model.bias - fitted(model.statistics, classes).bias
+    if keeps_shift and model.statistics is not None:
+        # The classes' shares stay those that `calibrate` found, whatever the new rows' are.
+        plain, baseline = fitted(model.statistics, classes), new.link.baseline
+        moved = baseline(new.class_prior) - baseline(plain.class_prior)
+        new.parameters[-1] += model.bias - plain.bias - moved
     class_rows = new.record.class_rows
     if old.unlabelled_weight and model.statistics is not None:  # the record counts labelled rows
         unlabelled = model.statistics.class_rows - old.class_rows
