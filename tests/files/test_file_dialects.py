@@ -165,11 +165,12 @@ def test_a_replacement_character_that_the_file_holds_is_kept_with_a_notice(tmp_p
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"])
 @pytest.mark.parametrize("size", [64, 65, 67, 10_000])
-def test_unicode_is_read_without_a_notice_wherever_it_is_cut(tmp_path, encoding, size):
+def test_unicode_is_read_wherever_it_is_cut(tmp_path, encoding, size):
     texts = ["plain words"] * 30 + ["é€ 本 🙂"] * 30
     content = spelled([["label", "text"], *zip("ab" * 30, texts, strict=True)]).encode(encoding)
     result = for_training(save(tmp_path, content), chunk_bytes=size)
-    assert (result.columns, result.said) == ({"text": texts}, "")
+    assert result.columns == {"text": texts}
+    assert bool(result.said) == encoding.endswith("e")  # without a mark, UTF-16 is only a guess
 
 
 @pytest.mark.parametrize("options", [{"encoding": "utf-8"}, {"chunk_bytes": 64}])
