@@ -177,6 +177,7 @@ def test_no_required_field_may_be_missing(name, path):
         ("nb-table", "families", lambda families: families[::-1], "family"),
         ("nb-table", "schema.columns", lambda columns: columns[1:], "not in its schema"),
         ("blend-texts", "encoder.features.0.vocabulary.utf8.$array", np.ones_like, "twice"),
+        ("lr-pairs", "encoder.features.2.levels.0.3", lambda _: "other", "product's levels"),
         ("lr-array", "schema.columns", lambda columns: columns[1:], "not in its schema"),
         ("lr-array", "record.optimum.hessian.$array", lambda array: array[1:], "curvature"),
         ("lr-array", "settings.$items", lambda items: [*items, ["monotone", 0.5]], "monotone"),

@@ -104,7 +104,9 @@ def _check_features(model: Model) -> None:
     for feature in model.encoder.features:
         require(_lie_within(feature.columns, model.schema), "a column is not in its schema")
         feature.check()
-    list(model.encoder.products())  # which finds each one's sides among the terms
+    for product, _, _ in model.encoder.products():
+        alike = product.over(model.encoder.features).terms() == product.terms()
+        require(alike, "a product's levels are not its columns'")
 
 
 def _same(ours: Columns, theirs: Columns) -> bool:
