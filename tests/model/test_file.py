@@ -171,6 +171,9 @@ def test_no_required_field_may_be_missing(name, path):
         ("nb-sparse", "statistics.totals.0.counts.$array", np.negative, "below zero"),
         ("nb-texts", "statistics.class_rows.$array", lambda rows: rows / 1e20, "more words"),
         ("nb-texts", "record.class_factors", lambda _: {"$array": np.zeros(2)}, "above 0"),
+        ("nb-labels", "statistics.class_rows.$array", lambda a: a * (a < a.max()), "more rows"),
+        ("nb-labels", "settings.$items", lambda items: [*items, ["precision", 2]], "precision"),
+        ("blend-pairs", "encoder.features.-1.shares.$array", np.zeros_like, "pair has no rows"),
         ("nb-labels", "record.unlabelled_weight", lambda _: 0.5, "unlabelled"),
         ("nb-sparse", "statistics", lambda _: None, "statistics are missing"),
         ("nb-table", "statistics.totals", lambda totals: totals[::-1], "statistics"),
@@ -186,7 +189,9 @@ def test_no_required_field_may_be_missing(name, path):
 )
 def test_parts_that_do_not_fit_are_refused(name, route, spoil, message, path):
     holder = plain = opened(specimen(name)[0])
-    *steps, last = (int(step) if step.isdecimal() else step for step in route.split("."))
+    *steps, last = (
+        int(step) if step.lstrip("-").isdecimal() else step for step in route.split(".")
+    )
     for step in steps:
         holder = holder[step]
     holder[last] = spoil(holder[last])

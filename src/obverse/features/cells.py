@@ -95,6 +95,8 @@ class Cells(Indicators):
         return list(map(Lookup, axes, self.by_table(weights)))
 
     def check(self) -> None:
+        sums = np.add.reduceat(self.shares, self.offsets[:-1])
+        require((np.abs(sums - 1) < 0.5).all(), "a pair has no rows, or too many")
         super().check()
         ours = set(zip(self.columns.positions.tolist(), self.columns, strict=True))
         for column in (axis.column for axis in self.axes):

@@ -131,6 +131,7 @@ def _check_settings(model: Model) -> None:
         require(name in settings, f"the setting {name} is missing")
     for name in ("alpha", "prior_rows", "l1_ratio"):
         require(0 <= settings.get(name, 0) < np.inf, f"the setting {name} is out of range")
+    require(0 <= (settings.get("precision") or 0) <= 1, "the setting precision is out of range")
     signs = settings.get("monotone") or {}
     by_column = isinstance(signs, dict) and all(sign in (-1, 0, 1) for sign in signs.values())
     require(by_column, "the setting monotone is out of range")
@@ -143,6 +144,8 @@ def _check_statistics(model: Model, statistics: Statistics) -> None:
     require_amounts(class_rows=rows)
     require(model.method == "nb", "only naive Bayes keeps statistics")
     require(rows.shape == (classes,) and rows.sum() > 0, "its classes have no rows")
+    has_all = not model.link.is_multilabel or rows.max() <= rows[-1] * (1 + 1e-6)
+    require(has_all, "a label has more rows than there are")
     require(len(statistics.totals) == len(model.families), "each family must have its statistics")
     require(len(model.encoder.features) == len(model.families), "a term has no family")
     for family, totals in zip(model.families, statistics.totals, strict=True):
